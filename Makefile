@@ -11,7 +11,7 @@ test: lint test-unit test-integration
 
 $(INSTALLED): requirements.txt requirements-dev.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -r requirements-dev.txt
+	$(BIN)/pip install --quiet --quiet -r requirements-dev.txt
 	touch $@
 
 lint: lint-python lint-ansible

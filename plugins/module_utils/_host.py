@@ -1,0 +1,99 @@
+"""A host's files below `root`. Paths in and out are as that host sees them; only `outside` adds the root."""
+
+from __future__ import annotations
+
+import os
+import stat
+from typing import NamedTuple
+
+from ._errors import OptionError
+
+_MAX_LINKS = 40  # the kernel's own limit
+
+
+class DeviceNode(NamedTuple):
+    major: int | None  # None, with minor, for a file that is not a character device
+    minor: int | None
+    gid: int
+    mode: int
+
+
+class Host:
+    """Reads return None or nothing where a file is missing or unreadable: in sysfs either can happen at any time."""
+
+    def __init__(self, root: str = "/") -> None:
+        if not os.path.isdir(root):
+            raise OptionError("root", f"{root} is not a directory. Give the one that holds the host's sys and dev.")
+        self._prefix = os.path.realpath(root).rstrip("/")
+
+    @property
+    def is_local(self) -> bool:
+        return not self._prefix
+
+    def outside(self, path: str) -> str:
+        """The path by which this process, and a container engine beside it, reaches the file."""
+        return self._prefix + path
+
+    def resolve(self, path: str) -> str:
+        """Follow links as the host would: an absolute target starts again at the root, not at ours."""
+        if self.is_local:
+            return os.path.realpath(path)
+        resolved, pending, links = "", path.split("/")[::-1], 0
+        while pending and links <= _MAX_LINKS:
+            part = pending.pop()
+            if part == "..":
+                resolved = resolved.rpartition("/")[0]
+            elif part not in ("", "."):
+                target = self._link_target(f"{resolved}/{part}")
+                if target is None:
+                    resolved = f"{resolved}/{part}"
+                else:
+                    resolved = "" if target.startswith("/") else resolved
+                    pending.extend(target.split("/")[::-1])
+                    links += 1
+        return path if pending else resolved or "/"
+
+    def exists(self, path: str) -> bool:
+        return os.path.exists(self.outside(self.resolve(path)))
+
+    def read(self, path: str) -> str | None:
+        """A text file's content without surrounding space; None if it is empty."""
+        try:
+            with open(self.outside(path), "rb", buffering=0) as file:
+                return file.read().decode(errors="replace").strip() or None
+        except OSError:
+            return None
+
+    def read_int(self, path: str, base: int = 10) -> int | None:
+        try:
+            return int(self.read(path) or "", base)
+        except ValueError:
+            return None
+
+    def entries(self, directory: str) -> list[str]:
+        try:
+            return sorted(os.listdir(self.outside(directory)))
+        except OSError:
+            return []
+
+    def link_name(self, path: str) -> str | None:
+        """The last part of a link's target, which is how sysfs names a driver or a parent."""
+        target = self._link_target(path)
+        return os.path.basename(target.rstrip("/")) if target else None
+
+    def node(self, path: str) -> DeviceNode | None:
+        try:
+            status = os.stat(self.outside(path))
+        except OSError:
+            return None
+        mode = stat.S_IMODE(status.st_mode)
+        if not stat.S_ISCHR(status.st_mode):
+            return DeviceNode(None, None, status.st_gid, mode)
+        return DeviceNode(os.major(status.st_rdev), os.minor(status.st_rdev), status.st_gid, mode)
+
+    def _link_target(self, path: str) -> str | None:
+        try:
+            target = os.readlink(self.outside(path))
+        except OSError:
+            return None
+        return target[len(self._prefix) :] if target.startswith(self._prefix + "/") else target

@@ -1,0 +1,75 @@
+"""The little about each vendor that every layer may know. All the rest is in `_vendors`."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Vendor(NamedTuple):
+    name: str
+    title: str
+    pci_vendor: int
+    pci_classes: tuple[str, ...]  # prefixes of the class code; a vendor id alone never makes an accelerator
+    kinds: tuple[str, ...]  # CDI kinds: the one we write, then other tools' spellings
+    resources: tuple[str, ...]  # Kubernetes resources for a whole card, the default first
+    partition_resource: str | None = None  # the prefix of a partition's resource; the profile follows
+    product_label: str | None = None  # the Node label in which the vendor's own labeller names the product
+    order_variable: tuple[str, str] | None = None  # makes a container number its cards as the host does
+    node_prefix: str | None = None  # numbered nodes that can stand for the inventory where specs are unreadable
+    markers: tuple[str, ...] = ()  # files that reveal a device that PCI does not show
+
+    @property
+    def kind(self) -> str:
+        return self.kinds[0]
+
+
+_ROWS = (
+    Vendor(
+        "nvidia",
+        "NVIDIA",
+        0x10DE,
+        ("0300", "0302"),
+        ("nvidia.com/gpu",),
+        ("nvidia.com/gpu",),
+        partition_resource="nvidia.com/mig-",
+        product_label="nvidia.com/gpu.product",
+        order_variable=("CUDA_DEVICE_ORDER", "PCI_BUS_ID"),
+        node_prefix="/dev/nvidia",
+        markers=("/usr/lib/wsl/lib/libnvidia-ml.so.1", "/etc/nv_tegra_release", "/dev/nvhost-gpu", "/dev/nvidiactl"),
+    ),
+    Vendor(
+        "amd",
+        "AMD",
+        0x1002,
+        ("0300", "0302", "0380", "1200"),
+        ("amd.com/gpu",),
+        ("amd.com/gpu",),
+        partition_resource="amd.com/",
+        product_label="amd.com/gpu.product-name",
+    ),
+    Vendor(
+        "hygon",
+        "Hygon",
+        0x1D94,
+        ("0b40", "0380", "12"),
+        ("hygon.com/hcu", "hygon.cn/hcu", "hygon.com/dcu"),
+        ("hygon.com/dcu", "hygon.com/hcu"),
+    ),
+    Vendor(
+        "ascend",
+        "Ascend",
+        0x19E5,
+        ("1200",),
+        ("ascend.com/npu", "huawei.com/npu"),
+        ("huawei.com/npu", "huawei.com/Ascend910", "huawei.com/Ascend310", "huawei.com/Ascend310P"),
+    ),
+    Vendor("iluvatar", "Iluvatar", 0x1E3E, ("1200",), ("iluvatar.com/gpu",), ("iluvatar.com/gpu",)),
+    Vendor("metax", "MetaX", 0x9999, ("03", "12"), ("metax-tech.com/gpu",), ("metax-tech.com/gpu",)),
+    Vendor("mthreads", "Moore Threads", 0x1ED5, ("0300", "0302"), ("mthreads.com/gpu",), ("mthreads.com/gpu",)),
+    Vendor("cambricon", "Cambricon", 0xCABC, ("1200", "0b40", "03"), ("cambricon.com/mlu",), ("cambricon.com/mlu",)),
+    Vendor("thead", "T-Head", 0x1DED, ("0302", "12"), ("alibabacloud.com/ppu",), ("alibabacloud.com/ppu",)),
+)
+
+VENDORS = {row.name: row for row in _ROWS}
+
+WSL_NODE = "/dev/dxg"

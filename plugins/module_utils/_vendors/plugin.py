@@ -1,0 +1,89 @@
+"""What a vendor provides. Its `plugin.py` stays light: the reader and the spec code are imported on use."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+from .._errors import GpufleetError
+from .._host import Host
+from .._models import model_slug
+from .._pci import PciFunction
+from .._records import Device, Usage, VendorReport
+
+if TYPE_CHECKING:
+    from .edits import EditOptions, VendorEdits
+
+
+class DriverError(GpufleetError):
+    """The driver gave no inventory. `code` is the problem's: no_library, no_driver, driver_mismatch or driver_error."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Reading(NamedTuple):
+    """The usage of a device or partition. It is joined by UUID; by address only for a device that has no UUID."""
+
+    uuid: str | None
+    usage: Usage
+    pci_address: str | None = None
+
+
+class Reader(ABC):
+    """Asks one vendor's driver. It lives in a child process, so it may hang or crash, and need not clean up.
+
+    `inventory` is called first, then `links` and `usage` if they were asked for.
+    """
+
+    @abstractmethod
+    def inventory(self) -> VendorReport:
+        """The devices that the driver lists, with no metric call. Whatever sysfs gives is added later.
+
+        One sick device must not cost the others: return it as `lost` or `unaddressable`, with a `reason`.
+        """
+
+    @abstractmethod
+    def usage(self) -> list[Reading]:
+        """Readings of the devices and partitions that answer."""
+
+    def links(self) -> dict[tuple[int, int], str]:
+        """Link names by pair of indexes, in either order. Other pairs get their distance in the PCI tree."""
+        return {}
+
+
+class VendorPlugin(ABC):
+    models: ClassVar[Mapping[int, str]] = {}  # by PCI device id
+    integrated_ids: ClassVar[frozenset[int]] = frozenset()
+    ignored_ids: ClassVar[frozenset[int]] = frozenset()  # in an accelerator's class, but not one
+    kernel_modules: ClassVar[tuple[str, ...]] = ()
+    # Prefixes of kernel drivers that give no compute. Any other driver but vfio counts as the vendor's own.
+    foreign_drivers: ClassVar[tuple[str, ...]] = ()
+    guest_drivers: ClassVar[tuple[str, ...]] = ()  # like vfio, these keep a card for virtual machines
+    switch_class: ClassVar[str | None] = None
+
+    @abstractmethod
+    def open(self, host: Host, functions: list[PciFunction]) -> Reader:
+        """Load the library and start it, or raise DriverError. `functions` includes virtual ones."""
+
+    @abstractmethod
+    def container_edits(self, host: Host, report: VendorReport, options: EditOptions) -> VendorEdits:
+        """What a container needs beside each device's own nodes."""
+
+    def model(self, device_id: int | None, name: str | None) -> str | None:
+        """`name` is the driver's, so None on a host without one."""
+        return self.models.get(device_id or 0) or (model_slug(name) if name else None)
+
+    def kernel_version(self, host: Host) -> str | None:
+        """The loaded driver's version, read without its library."""
+        return next(filter(None, (host.read(f"/sys/module/{name}/version") for name in self.kernel_modules)), None)
+
+    def known_devices(self, host: Host) -> list[Device]:
+        """What the kernel's files say of devices, for when the library says nothing. Runs in the child process."""
+        return []
+
+    def fabric_manager(self, host: Host) -> dict[str, Any] | None:
+        """The version and state of the service that the host's switches need. Runs in the child process."""
+        return None
