@@ -1,0 +1,32 @@
+"""The kinds of object that we speak of, and their URLs. With these, no discovery call is needed."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+from urllib.parse import quote
+
+
+class Resource(NamedTuple):
+    group: str
+    version: str
+    plural: str
+    kind: str
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    def path(self, namespace: str | None = None, name: str | None = None, subresource: str | None = None) -> str:
+        """Without a namespace: a cluster-wide object, or the objects of all namespaces."""
+        scope = ["namespaces", namespace] if namespace else []
+        steps = [quote(step, safe="") for step in (*scope, self.plural, name, subresource) if step]
+        return "/".join(["/apis" if self.group else "/api", self.api_version, *steps])
+
+
+EVENTS = Resource("", "v1", "events", "Event")
+NODES = Resource("", "v1", "nodes", "Node")
+PODS = Resource("", "v1", "pods", "Pod")
+SECRETS = Resource("", "v1", "secrets", "Secret")
+SERVICES = Resource("", "v1", "services", "Service")
+DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
+JOBS = Resource("batch", "v1", "jobs", "Job")
