@@ -1,0 +1,86 @@
+"""Which devices a workload, or a caller of the filter, asks for."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .._errors import OptionError
+from .._models import model_slug
+from .._options import parse_vendor
+from .._sizes import parse_device_memory
+
+ALL = "all"
+ANY_PARTITION = "any"
+
+_PART = r"[A-Za-z][A-Za-z0-9_.-]*[A-Za-z0-9]"
+_DEVICE = re.compile(rf"({_PART}/{_PART}=)?[A-Za-z0-9]([A-Za-z0-9_.:-]*[A-Za-z0-9])?")
+_FILTERS = ("model", "min_memory", "partition", "exclude")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    gpus: int | str | None = None  # a count or ALL; None is the bare request, which is one device except on WSL2
+    vendor: str | None = None
+    model: str | None = None
+    min_memory: int | None = None  # MiB
+    partition: str | None = None
+    exclude: tuple[str, ...] = ()
+    exclusive: bool = False
+    devices: tuple[str, ...] = ()  # CDI names, or just the part after `=`
+
+    @property
+    def count(self) -> int | None:
+        """None stands for all."""
+        if self.devices:
+            return len(self.devices)
+        return 1 if self.gpus is None else None if self.gpus == ALL else int(self.gpus)
+
+
+def parse_wanted(options: Mapping[str, Any]) -> Wanted:
+    given = {key: value for key, value in options.items() if value is not None and value != ""}
+    wanted = Wanted(
+        gpus=_count(given["gpus"]) if "gpus" in given else None,
+        vendor=parse_vendor("vendor", given["vendor"]) if "vendor" in given else None,
+        model=_model(given["model"]) if "model" in given else None,
+        min_memory=parse_device_memory("min_memory", given.get("min_memory", 0)) or None,
+        partition=str(given.get("partition", "")).strip().lower() or None,
+        exclude=_device_names("exclude", given.get("exclude", ())),
+        exclusive=bool(given.get("exclusive")),
+        devices=_device_names("devices", given.get("devices", ())),
+    )
+    if "devices" in given and not wanted.devices and wanted.gpus is None:
+        raise OptionError("devices", "the list is empty. Leave it out for one device, or set gpus: 0 for none.")
+    for option in ("gpus", *_FILTERS):
+        if wanted.devices and getattr(wanted, option) not in (None, ()):
+            raise OptionError(option, "cannot be combined with devices, which names the devices itself. Remove one.")
+    return wanted
+
+
+def _count(typed: object) -> int | str:
+    text = str(typed).strip().lower()
+    if text == ALL:
+        return ALL
+    if not re.fullmatch(r"[0-9]{1,4}", text):
+        raise OptionError("gpus", f"{typed!r} is not a count. Give a whole number or all; name cards with devices.")
+    return int(text)
+
+
+def _model(typed: object) -> str:
+    slug = model_slug(str(typed))
+    if not slug:
+        raise OptionError("model", f"{typed!r} is not a model. Write it as the facts do, such as h100.")
+    return slug
+
+
+def _device_names(option: str, typed: Any) -> tuple[str, ...]:
+    items = typed if isinstance(typed, (list, tuple)) else [typed]
+    names = [name.strip() for item in items for name in str(item).split(",") if name.strip()]
+    for name in names:
+        if not _DEVICE.fullmatch(name) or name in ("None", "True", "False"):
+            raise OptionError(
+                option, f"{name!r} does not name a device. Give a CDI name (vendor.com/class=0), an index or a UUID."
+            )
+    return tuple(dict.fromkeys(names))

@@ -1,0 +1,84 @@
+"""How a workload stands, in the words that every engine's result shares."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import asdict, dataclass, field
+from datetime import datetime, timedelta, timezone
+from typing import Any
+
+PENDING = "pending"
+RUNNING = "running"
+SUCCEEDED = "succeeded"
+FAILED = "failed"
+STOPPED = "stopped"
+ABSENT = "absent"
+
+MAX_LOG_BYTES = 1024**2
+
+_TIME = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d)(?:\.(\d*))?(?:Z|([+-])(\d\d):?(\d\d))", re.ASCII)
+_LAST_SIGNAL = 64
+
+
+@dataclass
+class Exit:
+    name: str
+    exit_code: int | None
+    reason: str
+    signal: int | None = None
+    message: str | None = None
+    started_at: str | None = None
+    finished_at: str | None = None
+    restart_count: int = 0
+
+
+@dataclass
+class Outcome:
+    name: str
+    engine: str | None
+    status: str = ABSENT
+    state_message: str = ""
+    rc: int | None = None
+    exits: list[Exit] = field(default_factory=list)
+    logs: str = ""
+    devices: list[str] = field(default_factory=list)
+    device_uuids: list[str] = field(default_factory=list)
+    id: str | None = None
+    image: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)  # the user's own
+    restart_policy: str | None = None
+    ports: list[str] = field(default_factory=list)  # as published
+    rbac: list[dict[str, Any]] = field(default_factory=list)
+
+    def as_result(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def exit_reason(code: int, oom_killed: bool = False) -> str:
+    """Only the engine's flag means out of memory: 137 alone is any SIGKILL."""
+    return "OOMKilled" if oom_killed else "Error" if code else "Completed"
+
+
+def signal_of(code: int | None) -> int | None:
+    return code - 128 if code and 128 < code <= 128 + _LAST_SIGNAL else None
+
+
+def parse_time(stamp: object) -> datetime | None:
+    """An RFC 3339 time in UTC. None for anything else, and for the years 1 and 1970, by which engines mean unset."""
+    match = _TIME.fullmatch(str(stamp))
+    if not match:
+        return None
+    day, clock, fraction, sign, hours, minutes = match.groups()
+    offset = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
+    try:
+        moment = datetime.fromisoformat(f"{day}T{clock}.{(fraction or '')[:6]:0<6}")
+        moment = moment + offset if sign == "-" else moment - offset
+    except (ValueError, OverflowError):
+        return None
+    return moment.replace(tzinfo=timezone.utc) if moment.year > 1970 else None
+
+
+def timestamp(stamp: object) -> str | None:
+    """The one format of every time in a result."""
+    moment = parse_time(stamp)
+    return moment.strftime("%Y-%m-%dT%H:%M:%S.%fZ") if moment else None

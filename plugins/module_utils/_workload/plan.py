@@ -1,0 +1,78 @@
+"""What to do about a workload, from the task and what is there. Pure, and the same on every engine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._errors import OptionError
+from .outcome import ABSENT, PENDING, RUNNING, STOPPED, SUCCEEDED
+from .recorded import Difference, record
+from .request import Workload
+
+CREATE = "create"
+RECREATE = "recreate"
+START = "start"  # the one that is there, again
+WAIT = "wait"  # it runs or is about to
+STOP = "stop"
+REMOVE = "remove"
+NOTHING = "nothing"  # report it as it stands
+
+
+@dataclass(frozen=True)
+class Found:
+    status: str
+    recorded: Mapping[str, Any] = field(default_factory=dict)
+    differences: Sequence[Difference] = ()
+    never_started: bool = False  # and will not start by itself
+
+
+@dataclass(frozen=True)
+class Plan:
+    action: str
+    changed: bool
+    diff: dict[str, Any]
+
+
+def plan(workload: Workload, found: Found | None) -> Plan:
+    action = _action(workload, found)
+    changed = action not in (WAIT, NOTHING) or workload.life.remove
+    before = {"status": found.status, **found.recorded} if found else {"status": ABSENT}
+    return Plan(action, changed, {"before": before, "after": _after(workload, found, action) if changed else before})
+
+
+def _action(workload: Workload, found: Found | None) -> str:
+    state = workload.life.state
+    if state == "absent":
+        return REMOVE if found else NOTHING
+    if state == "stopped":
+        return STOP if found and found.status in (PENDING, RUNNING) and not found.never_started else NOTHING
+    if not found and not workload.request:
+        raise OptionError("image", f"is required, since there is no workload named {workload.name} yet.")
+    if not found:
+        return CREATE
+    return RECREATE if found.differences else _action_when_unchanged(workload, found)
+
+
+def _action_when_unchanged(workload: Workload, found: Found) -> str:
+    life, anew = workload.life, RECREATE if workload.request else START
+    if found.never_started:
+        return anew
+    if found.status in (PENDING, RUNNING):
+        return WAIT
+    if found.status == SUCCEEDED:
+        return anew if life.rerun == "always" else NOTHING
+    if life.rerun != "never":
+        return anew
+    return START if life.state == "started" else NOTHING
+
+
+def _after(workload: Workload, found: Found | None, action: str) -> dict[str, Any]:
+    if action == REMOVE or workload.life.remove:
+        return {"status": ABSENT}
+    after = dict(found.recorded) if found else {}
+    if action in (CREATE, RECREATE) and workload.request:
+        after = record(workload.request)
+        after.update({each.option: each.after for each in (found.differences if found else ()) if each.after})
+    return {"status": {"started": RUNNING, "completed": SUCCEEDED, "stopped": STOPPED}[workload.life.state], **after}

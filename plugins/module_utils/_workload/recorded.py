@@ -1,0 +1,92 @@
+"""The request as it is stored with a workload, and how a new request differs from it.
+
+Engines rewrite what they are given, so only this record is compared. An option at its default leaves no trace:
+a release that adds an option does not make running workloads look changed. Of `secret_env` it holds the names alone.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any, NamedTuple
+
+from .._errors import FormatError, require_format
+from .._placement.wanted import Wanted
+from .request import LABEL_PREFIX, Request
+
+FORMAT = 1
+NAME_LABEL = LABEL_PREFIX + "name"
+REQUEST_LABEL = LABEL_PREFIX + "request"
+
+_IN_ORDER = ("command", "entrypoint")
+
+
+class Difference(NamedTuple):
+    option: str
+    before: Any  # None where the option was, or is now, unset
+    after: Any
+
+
+def record(request: Request) -> dict[str, Any]:
+    recorded = {**_set_fields(request, Request(image="")), **_set_fields(request.wanted, Wanted())}
+    recorded.pop("wanted", None)
+    if recorded.get("gpus") == 1:
+        del recorded["gpus"]
+    if request.secret_env:
+        recorded["secret_env"] = sorted(request.secret_env)
+    return recorded
+
+
+def encode(request: Request) -> str:
+    """The value of REQUEST_LABEL."""
+    return _json({"format": FORMAT, "request": record(request)})
+
+
+def decode(stored: str, name: str) -> dict[str, Any]:
+    """The record in a value of REQUEST_LABEL."""
+    recorded: dict[str, Any] = read_stored(stored, "request", dict, f"The request recorded with {name}")
+    return recorded
+
+
+def read_stored(stored: str, key: str, kind: type, what: str) -> Any:
+    try:
+        content = json.loads(stored)
+        require_format(content["format"], FORMAT, what)
+        if isinstance(content[key], kind):
+            return content[key]
+    except (ValueError, TypeError, KeyError, RecursionError):
+        pass
+    raise FormatError(f"{what} is damaged. Remove the workload with the engine's own tool.")
+
+
+def compare(recorded: Mapping[str, Any], request: Request, secrets: Mapping[str, str]) -> list[Difference]:
+    """`secrets` is the engine's own copy of the secret variables; other names in it are ignored."""
+    before, after = dict(recorded), record(request)
+    changed = [name for name in before.get("secret_env", ()) if request.secret_env.get(name) != secrets.get(name)]
+    if request.secret_env:
+        after["secret_env"] = [f"{name} (new value)" if name in changed else name for name in after["secret_env"]]
+    return [
+        Difference(option, before.get(option), after.get(option))
+        for option in sorted({*before, *after})
+        if before.get(option) != after.get(option)
+    ]
+
+
+def _set_fields(given: Any, default: Any) -> dict[str, Any]:
+    names = [each.name for each in fields(given) if getattr(given, each.name) != getattr(default, each.name)]
+    return {name: _plain(name, getattr(given, name)) for name in names}
+
+
+def _plain(option: str, value: Any) -> Any:
+    if option in _IN_ORDER:
+        return list(value)
+    if option == "tolerations":
+        return [json.loads(toleration) for toleration in sorted(map(_json, value))]
+    if isinstance(value, tuple):
+        return sorted(map(str, value))
+    return dict(value) if isinstance(value, Mapping) else value
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"))

@@ -1,0 +1,104 @@
+"""What a task asks for, checked and in one spelling. Nothing here knows an engine."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._errors import OptionError
+from .._placement.wanted import Wanted
+from .._vendor_table import VENDORS
+from .values import Port, Ulimit, Volume
+
+LABEL_PREFIX = "gpufleet.core/"
+DEFAULT_TIMEOUT = 600
+DEFAULT_MAX_RESTARTS = 6
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that makes a workload what it is: only a change here recreates it. Fields are named as the options."""
+
+    image: str
+    wanted: Wanted = field(default_factory=Wanted)
+    command: tuple[str, ...] = ()
+    entrypoint: tuple[str, ...] | None = None  # empty clears the image's
+    env: Mapping[str, str] = field(default_factory=dict)
+    secret_env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    volumes: tuple[Volume, ...] = ()
+    ports: tuple[Port, ...] = ()
+    network: str | None = None
+    user: str | None = None
+    groups: tuple[str, ...] = ()
+    workdir: str | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    memory: int | None = None  # bytes, as is shm_size
+    cpus: float | None = None
+    shm_size: int | None = None
+    ipc_mode: str | None = None
+    ulimits: tuple[Ulimit, ...] = ()
+    privileged: bool = False
+    security_opts: tuple[str, ...] = ()
+    restart_policy: str = "never"
+    max_restarts: int = DEFAULT_MAX_RESTARTS  # counts only under on_failure
+    node_selector: Mapping[str, str] = field(default_factory=dict)
+    tolerations: tuple[Mapping[str, Any], ...] = ()
+    runtime_class: str | None = None
+    service_account: str | None = None
+    queue: str | None = None
+    resource_name: str | None = None
+
+    def device_order(self, vendor: str | None, several: bool) -> dict[str, str]:
+        """The variable that makes a container number its cards as the host does, where it is needed and not declared.
+
+        `vendor` is that of the requested devices, None without any. `several` is more than one device, or all.
+        """
+        variable = VENDORS[vendor].order_variable if vendor else None
+        if not variable or not (several or self.privileged) or variable[0] in {**self.env, **self.secret_env}:
+            return {}
+        return dict([variable])
+
+
+@dataclass(frozen=True)
+class Ready:
+    """Every part that is given must hold."""
+
+    port: int | None = None  # the container's
+    http: str | None = None  # a path on `port`, or a whole URL
+    log: str | None = None  # plain text
+
+
+@dataclass(frozen=True)
+class Life:
+    state: str = "started"
+    timeout: int = DEFAULT_TIMEOUT
+    endless: bool = False  # once the workload runs, its end is awaited without limit
+    stop_timeout: int = 30
+    ready: Ready | None = None  # only under `started`
+    rerun: str = "never"
+    remove: bool = False  # only under `completed`
+    log_lines: int = 50
+
+
+@dataclass(frozen=True)
+class Credentials:
+    registry: str  # the image's, as HOST[:PORT]
+    username: str
+    password: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    request: Request | None  # None without `image`: the workload is taken as it was recorded
+    life: Life
+    pull: str = "missing"
+    credentials: Credentials | None = None
+    given: frozenset[str] = frozenset()  # the request's options that are set to something other than their default
+
+    def refuse(self, engine: str, remedies: Mapping[str, str]) -> None:
+        """Fail on the first of these options that is set, rather than ignore it."""
+        for option, remedy in remedies.items():
+            if option in self.given:
+                raise OptionError(option, f"{engine} cannot honour this option. {remedy}")
