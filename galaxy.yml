@@ -17,6 +17,7 @@ build_ignore:
   - Makefile
   - ansible.cfg
   - build
+  - gpufleet-report
   - module_utils
   - molecule
   - playbooks/collections

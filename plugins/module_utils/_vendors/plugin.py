@@ -30,6 +30,7 @@ class Reading(NamedTuple):
     uuid: str | None
     usage: Usage
     pci_address: str | None = None
+    failure: str | None = None  # a call that failed for another reason than not being supported
 
 
 class Reader(ABC):
@@ -63,6 +64,7 @@ class VendorPlugin(ABC):
     foreign_drivers: ClassVar[tuple[str, ...]] = ()
     guest_drivers: ClassVar[tuple[str, ...]] = ()  # like vfio, these keep a card for virtual machines
     switch_class: ClassVar[str | None] = None
+    inner_switch: ClassVar[bool] = False  # cards may hide the slot's link behind a PCIe switch of their own
 
     @abstractmethod
     def open(self, host: Host, functions: list[PciFunction]) -> Reader:

@@ -1,0 +1,55 @@
+"""NVSwitch fabric: a card's place in it, and the Fabric Manager without which CUDA does not start."""
+
+from __future__ import annotations
+
+import re
+from ctypes import byref
+from typing import Any
+
+from ..._host import Host
+from ..nvml.binding import FabricInfo, FabricInfoV2, Queries, versioned
+
+_STATES = {1: "not_started", 2: "in_progress", 3: "completed"}
+_PROGRAM = "/usr/bin/nv-fabricmanager"
+_PROCESS_NAME = "nv-fabricmanager"[:15]  # the kernel cuts names
+_VERSION_SECONDS = 5
+
+
+def card_fabric(queries: Queries) -> dict[str, Any] | None:
+    for call, info in (("DeviceGetGpuFabricInfoV", versioned(FabricInfoV2)), ("DeviceGetGpuFabricInfo", FabricInfo())):
+        if queries.get(call, byref(info)) is not None:
+            return _describe(info)
+    return None
+
+
+def _describe(info: Any) -> dict[str, Any] | None:
+    state = _STATES.get(info.state)
+    if state is None:
+        return None
+    if state != "completed" or info.status != 0:
+        return {"state": "failed" if state == "completed" else state, "cluster_uuid": None, "clique_id": None}
+    digits = bytes(info.clusterUuid).hex()
+    cluster = "-".join((digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]))
+    # All zeros is a fabric within one host, which must not look like one that every such host shares.
+    return {"state": state, "cluster_uuid": cluster if any(info.clusterUuid) else None, "clique_id": info.cliqueId}
+
+
+def fabric_manager(host: Host) -> dict[str, Any]:
+    names = {host.read(f"/proc/{pid}/comm") for pid in host.entries("/proc") if pid.isdecimal()}
+    # Where /proc hides other users' processes, not seeing the service says nothing.
+    running = _PROCESS_NAME in names or (False if host.read("/proc/1/comm") else None)
+    return {"version": _installed_version(host), "running": running}
+
+
+def _installed_version(host: Host) -> str | None:
+    if not host.exists(_PROGRAM):
+        return None
+    import subprocess
+
+    command = [host.outside(host.resolve(_PROGRAM)), "--version"]
+    try:
+        answer = subprocess.run(command, capture_output=True, timeout=_VERSION_SECONDS, check=False)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    match = re.search(rb"\d+\.\d+(?:\.\d+)?", answer.stdout)
+    return match.group().decode() if match else None

@@ -1,0 +1,53 @@
+"""Opens NVML: through NVIDIA's own pynvml where it is installed, else through our binding."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from ..._host import Host
+from ..native import Library, load_library
+from ..nvml.binding import FUNCTION_NOT_FOUND, MEANINGS, MemoryV2, Nvml, versioned
+
+NAME = "libnvidia-ml.so.1"
+
+_ARCHITECTURE_DIRECTORY = f"/usr/lib/{os.uname().machine}-linux-gnu"
+DIRECTORIES = (
+    "/usr/lib/wsl/lib",
+    f"{_ARCHITECTURE_DIRECTORY}/nvidia/current",  # Debian
+    f"{_ARCHITECTURE_DIRECTORY}/nvidia",  # Jetson
+    f"{_ARCHITECTURE_DIRECTORY}/tegra",
+    "/usr/local/nvidia/lib64",
+)
+
+
+class Pynvml(Nvml):
+    """A call that pynvml lacks, or binds only in a version that the driver lacks, goes through our binding."""
+
+    def __init__(self, library: Library, package: Any) -> None:
+        super().__init__(library)
+        self._package = package
+        # pynvml has no option for the library's path; it loads one by name only while this is unset.
+        package.nvmlInit.__globals__["nvmlLib"] = library.handle
+
+    def call(self, name: str, *inputs: object) -> Any:
+        function, arguments = f"nvml{name}", inputs
+        if name == "DeviceGetMemoryInfo_v2":
+            function, arguments = "nvmlDeviceGetMemoryInfo", (*inputs, versioned(MemoryV2).version)
+        try:
+            return getattr(self._package, function)(*arguments)
+        except (AttributeError, TypeError, UnicodeDecodeError):
+            pass  # an older pynvml, or bytes that it cannot decode
+        except self._package.NVMLError as error:
+            if error.value != FUNCTION_NOT_FOUND:
+                raise self.library.error(f"nvml{name}", error.value) from error
+        return super().call(name, *inputs)
+
+
+def open_nvml(host: Host) -> Nvml:
+    library = load_library(host, NAME, DIRECTORIES, MEANINGS)
+    try:
+        import pynvml
+    except ImportError:
+        return Nvml(library)
+    return Pynvml(library, pynvml)

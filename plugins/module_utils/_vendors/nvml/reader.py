@@ -1,0 +1,163 @@
+"""What reading an NVML-shaped library has in common. A vendor's subclass adds its nodes, health and fast links."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from itertools import combinations
+from typing import Any, ClassVar
+
+from ..._host import Host
+from ..._pci import normalise_address
+from ..._records import LOST, UNKNOWN, Device, Usage, VendorReport
+from ..._sizes import MIB
+from ..native import CallError, checked_count, text
+from ..plugin import DriverError, Reader, Reading
+from .binding import DRIVER_NOT_LOADED, NO_PERMISSION, VERSION_MISMATCH, Nvml, Queries
+
+_DISTANCES = {0: "board", 10: "pix", 20: "pxb", 30: "phb", 40: "node", 50: "sys"}
+_MEMORY = ("DeviceGetMemoryInfo_v2", "DeviceGetMemoryInfo")  # version 1 counts the driver's reserve as used
+_TEMPERATURE = ("DeviceGetTemperatureV", "DeviceGetTemperature")
+_CHIP_SENSOR = 0
+
+
+class NvmlReader(Reader):
+    vendor: ClassVar[str]
+    runtime_version_call: ClassVar[str] = "SystemGetCudaDriverVersion"
+    capability_call: ClassVar[str] = "DeviceGetCudaComputeCapability"
+
+    def __init__(self, host: Host, nvml: Nvml) -> None:
+        self.host = host
+        self.nvml = nvml
+        self.cards: list[tuple[Device, Queries]] = []  # those that answered the inventory
+        try:
+            nvml.call("Init")
+        except CallError as error:
+            raise self.start_failure(error) from error
+
+    def start_failure(self, error: CallError) -> DriverError:
+        if error.status == DRIVER_NOT_LOADED:
+            return DriverError("no_driver", f"{error}. Load the kernel module, and see dmesg if that fails.")
+        if error.status == VERSION_MISMATCH:
+            return DriverError("driver_mismatch", f"{error}. Install one version of both, and load the module anew.")
+        if error.status == NO_PERMISSION:
+            return DriverError("driver_error", f"{error}. Give this user access to the device nodes, or use become.")
+        return DriverError("driver_error", f"{error}. See the driver's messages in dmesg.")
+
+    @abstractmethod
+    def complete(self, device: Device, queries: Queries) -> None:
+        """Add what is the vendor's own: at least `device_nodes` and `cdi_id`, or the state `unaddressable`."""
+
+    @abstractmethod
+    def add_health(self, usage: Usage, queries: Queries) -> None:
+        """Set `ecc_uncorrected`, `faults` and `healthy`, as far as the library tells."""
+
+    def inventory(self) -> VendorReport:
+        devices = [self._device(index) for index in range(self._count())]
+        runtime = self._system(self.runtime_version_call)
+        return VendorReport(
+            self.vendor,
+            devices,
+            driver_version=text(self._system("SystemGetDriverVersion")),
+            runtime_version=f"{runtime // 1000}.{runtime % 1000 // 10}" if 0 < (runtime or 0) < 100_000 else None,
+        )
+
+    def usage(self) -> list[Reading]:
+        # Enumerated anew, since the order may have changed: each reading carries the UUID that its handle gives now.
+        readings: list[Reading] = []
+        for index in range(self._count()):
+            try:
+                queries = Queries(self.nvml, self.nvml.call("DeviceGetHandleByIndex", index))
+            except CallError:
+                continue  # the inventory reports a device that has no reading
+            readings.extend(self.readings(queries))
+        return readings
+
+    def readings(self, queries: Queries) -> Iterator[Reading]:
+        uuid = text(queries.get("DeviceGetUUID"))
+        load = queries.get("DeviceGetUtilizationRates")
+        usage = Usage(
+            memory_used_mib=memory_used_mib(queries),
+            utilization_percent=load.gpu if load else None,
+            temperature_c=queries.first(_TEMPERATURE, _CHIP_SENSOR),
+            power_w=_watts(queries.get("DeviceGetPowerUsage")),
+        )
+        self.add_health(usage, queries)
+        if queries.card_fault:
+            usage.healthy = False
+            usage.faults.append(str(queries.card_fault))
+        address = None if uuid else pci_address(queries.get("DeviceGetPciInfo"))
+        yield Reading(uuid, usage, address, str(queries.errors[0]) if queries.errors else None)
+
+    def links(self) -> dict[tuple[int, int], str]:
+        found = {}
+        for (one, one_queries), (other, other_queries) in combinations(self.cards, 2):
+            link = self.fast_link(one, other) or _DISTANCES.get(
+                one_queries.get("DeviceGetTopologyCommonAncestor", other_queries.handle)
+            )
+            if link and one.index is not None and other.index is not None:
+                found[one.index, other.index] = link
+        return found
+
+    def fast_link(self, one: Device, other: Device) -> str | None:
+        """The name of the vendor's own interconnect, if it joins the two."""
+        return None
+
+    def _device(self, index: int) -> Device:
+        try:
+            queries = Queries(self.nvml, self.nvml.call("DeviceGetHandleByIndex", index))
+        except CallError as error:
+            return Device(
+                self.vendor, index, state=UNKNOWN if error.status == NO_PERMISSION else LOST, reason=str(error)
+            )
+        device = Device(self.vendor, index, uuid=text(queries.get("DeviceGetUUID")), cdi_id=str(index))
+        device.name = text(queries.get("DeviceGetName"))
+        # A lost card often answers "unknown error" to everything. One that still tells what it is stays in service.
+        mute = queries.errors[0] if queries.errors and not (device.uuid or device.name) else None
+        self._describe(device, queries)
+        self.complete(device, queries)
+        fault = queries.card_fault or mute
+        if fault:
+            device.state, device.reason = LOST, str(fault)
+        else:
+            self.cards.append((device, queries))
+        return device
+
+    def _describe(self, device: Device, queries: Queries) -> None:
+        device.pci_address = pci_address(queries.get("DeviceGetPciInfo"))
+        device.serial = text(queries.get("DeviceGetSerial"))
+        device.minor_number = queries.get("DeviceGetMinorNumber")
+        device.cores = queries.get("DeviceGetNumGpuCores")
+        device.power_limit_w = _watts(queries.first(("DeviceGetEnforcedPowerLimit", "DeviceGetPowerManagementLimit")))
+        major, minor = queries.get(self.capability_call) or (0, 0)
+        device.compute_capability = f"{major}.{minor}" if 0 < major < 100 and 0 <= minor < 100 else None
+        earlier_errors = len(queries.errors)
+        device.memory_mib = memory_mib(queries)
+        device.details["memory_unsupported"] = device.memory_mib is None and len(queries.errors) == earlier_errors
+
+    def _count(self) -> int:
+        return checked_count("DeviceGetCount", self.nvml.call("DeviceGetCount"))
+
+    def _system(self, name: str) -> Any:
+        try:
+            return self.nvml.call(name)
+        except CallError:
+            return None
+
+
+def pci_address(info: Any) -> str | None:
+    return (normalise_address(text(info.busId)) or normalise_address(text(info.busIdLegacy))) if info else None
+
+
+def memory_mib(queries: Queries) -> int | None:
+    memory = queries.first(_MEMORY)
+    return (memory.total // MIB or None) if memory else None
+
+
+def memory_used_mib(queries: Queries) -> int | None:
+    memory = queries.first(_MEMORY)
+    return int(memory.used // MIB) if memory and memory.total else None
+
+
+def _watts(milliwatts: int | None) -> int | None:
+    return None if milliwatts is None else round(milliwatts / 1000)

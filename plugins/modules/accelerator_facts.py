@@ -1,0 +1,216 @@
+#!/usr/bin/python
+# Copyright (c) 2026, the gpufleet.core maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: accelerator_facts
+short_description: Inventory a host's GPUs and other accelerators, with or without a driver
+version_added: 1.0.0
+author:
+  - gpufleet.core maintainers (@gpufleet)
+description:
+  - Finds the cards of nine vendors on the PCI bus, and asks each loaded driver for the details.
+  - The two views are joined by PCI address, so a card that has no driver, or that its driver has lost, is still listed.
+  - It changes nothing, needs no privilege and no Python package, and fails only on bad options.
+    Whatever is wrong with a card or a driver is in RV(ansible_facts.accelerators.problems), and is also a warning.
+extends_documentation_fragment:
+  - gpufleet.core.host
+attributes:
+  check_mode:
+    description: Can run in check mode.
+    support: full
+  diff_mode:
+    description: Returns what has changed in diff mode.
+    support: N/A
+    details: It changes nothing.
+  facts:
+    description: Returns an C(ansible_facts) dictionary.
+    support: full
+options:
+  vendors:
+    description:
+      - The vendors to look for, in any letter case. The default is all.
+      - They are V(nvidia), V(amd), V(hygon), V(ascend), V(iluvatar), V(metax), V(mthreads), V(cambricon) and V(thead).
+    type: list
+    elements: str
+  usage:
+    description: Also read memory in use, load, temperature, power, health and processes.
+    type: bool
+    default: false
+  topology:
+    description: Also read how each pair of a vendor's devices is linked.
+    type: bool
+    default: false
+  timeout:
+    description:
+      - Seconds that the drivers have to answer, all at the same time.
+      - A driver that hangs or crashes costs only its own vendor's details.
+    type: float
+    default: 60
+  fact_path:
+    description: Ignored. Ansible passes a play's C(fact_path) to every module that gathers facts.
+    type: path
+seealso:
+  - module: gpufleet.core.cdi_spec
+  - module: gpufleet.core.gpu_workload
+"""
+
+EXAMPLES = r"""
+- name: Read the inventory
+  gpufleet.core.accelerator_facts:
+
+- name: Show what is there
+  ansible.builtin.debug:
+    msg: "{{ ansible_facts.accelerators.count }} x {{ ansible_facts.accelerators.model }}"
+
+- name: Read NVIDIA's cards with their usage and links, and wait no longer than 20 seconds
+  gpufleet.core.accelerator_facts:
+    vendors: [nvidia]
+    usage: true
+    topology: true
+    timeout: 20
+"""
+
+RETURN = r"""
+ansible_facts:
+  description: The facts. Every key is always there; what is unknown is V(null).
+  returned: always
+  type: dict
+  contains:
+    accelerators:
+      description: The host's accelerators.
+      type: dict
+      contains:
+        present:
+          description: Whether there is any device.
+          type: bool
+        count:
+          description: Whole devices in any state. Partitions are not counted.
+          type: int
+          sample: 8
+        model:
+          description: The devices' one model, or V(null) if one is unknown or they differ. Integrated GPUs beside cards are left out.
+          type: str
+          sample: h100
+        wsl:
+          description: Whether the host is WSL2.
+          type: bool
+        vendors:
+          description:
+            - A summary for each vendor that is present. C(source) is V(driver) or V(pci).
+            - C(switches) counts NVSwitch chips; on a host that has some, C(fabric_manager) has C(version) and C(running).
+          type: dict
+          sample:
+            nvidia: {count: 8, model: h100, driver_loaded: true, source: driver, driver_version: 575.57.08,
+                     runtime_version: "12.9", switches: 0, fabric_manager: null}
+        devices:
+          description: By vendor, then index; those without an index last, by address.
+          type: list
+          elements: dict
+          contains:
+            vendor: {description: The vendor's name., type: str, sample: nvidia}
+            index: {description: The driver's enumeration order. It never names a device node., type: int}
+            uuid: {description: The identity that lasts across reboots., type: str}
+            name: {description: "The driver's product name, else the one in the host's pci.ids.", type: str}
+            model: {description: The short model name., type: str, sample: h100}
+            state:
+              description:
+                - V(ready); V(no_driver); V(passthrough), kept for a virtual machine; V(lost), which the driver no longer reaches;
+                  V(unaddressable), whose nodes are uncertain; or V(unknown), where the driver gave no answer.
+              type: str
+            pci_address: {description: The address as sysfs spells it., type: str, sample: "0000:18:00.0"}
+            pci_id: {description: Vendor and device id., type: str, sample: "10de:2330"}
+            pci_slot: {description: The firmware's name for the physical slot., type: str}
+            kernel_driver: {description: The bound PCI driver., type: str}
+            numa_node: {description: The nearest NUMA node., type: int}
+            cpu_affinity: {description: The nearest CPUs., type: str, sample: 0-47}
+            link:
+              description: The PCIe link now and at best. An idle card lowers its generation.
+              type: dict
+              sample: {width: 16, max_width: 16, generation: 5, max_generation: 5}
+            memory_mib: {description: "What the driver reports; the system's memory where it reports none for unified memory.", type: int}
+            unified_memory: {description: Whether its memory is the system's., type: bool}
+            integrated: {description: Whether it is part of the processor., type: bool}
+            serial: {description: The board's serial number., type: str}
+            fabric:
+              description: C(state) (V(not_started), V(in_progress), V(completed) or V(failed)), C(cluster_uuid) and C(clique_id).
+              type: dict
+            architecture: {description: The chip's family., type: str, sample: Hopper}
+            compute_capability: {description: What code is compiled for., type: str, sample: "9.0"}
+            cores: {description: Cores or compute units as the vendor counts them., type: int}
+            power_limit_w: {description: The power limit in force., type: int}
+            minor_number: {description: The device node's minor number., type: int}
+            physical_id: {description: The vendor's physical id., type: int}
+            logic_id: {description: The vendor's logic id., type: int}
+            card_id: {description: The board that holds this chip., type: int}
+            device_nodes: {description: Its own nodes. Shared ones are in the CDI spec., type: list, elements: str}
+            cdi_name:
+              description: Its name for a container engine, or V(null) if it cannot be handed to a container whole.
+              type: str
+              sample: nvidia.com/gpu=0
+            partitions:
+              description:
+                - MIG instances, compute partitions and virtual functions.
+                - Each has C(uuid), C(profile), C(memory_mib), C(pci_address), C(device_nodes), C(cdi_name) and C(usage).
+              type: list
+              elements: dict
+            usage:
+              description: With O(usage). C(faults) says in words why C(healthy) is false.
+              type: dict
+              sample:
+                {memory_used_mib: 472, utilization_percent: 3, temperature_c: 31, power_w: 68, ecc_uncorrected: 0, healthy: true,
+                 faults: [], processes: [{pid: 4242, name: python3, memory_used_mib: 450, container_id: null}]}
+        topology:
+          description:
+            - With O(topology), for each vendor, C(devices) (UUIDs, or PCI addresses where there is none) and the square matrix C(links).
+            - A link is V(self), the vendor's own interconnect such as V(nvlink) or V(xgmi), or from near to far
+              V(board), V(pix), V(pxb), V(phb), V(node), V(sys).
+          type: dict
+        problems:
+          description: Each has C(code), C(vendor), C(pci_address), and a C(message) that says what to do next.
+          type: list
+          elements: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule, env_fallback
+
+from ansible_collections.gpufleet.core.plugins.module_utils._errors import GpufleetError
+from ansible_collections.gpufleet.core.plugins.module_utils._host import Host
+from ansible_collections.gpufleet.core.plugins.module_utils._inventory.collect import collect
+from ansible_collections.gpufleet.core.plugins.module_utils._inventory.facts import to_facts
+from ansible_collections.gpufleet.core.plugins.module_utils._options import check_driver_timeout, parse_vendors
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "vendors": {"type": "list", "elements": "str"},
+            "usage": {"type": "bool", "default": False},
+            "topology": {"type": "bool", "default": False},
+            "timeout": {"type": "float", "default": 60},
+            "root": {"type": "path", "default": "/", "fallback": (env_fallback, ["GPUFLEET_ROOT"])},
+            "fact_path": {"type": "path"},
+        },
+        supports_check_mode=True,
+    )
+    options = module.params
+    try:
+        inventory = collect(
+            Host(options["root"]),
+            parse_vendors("vendors", options["vendors"]),
+            usage=options["usage"],
+            topology=options["topology"],
+            timeout=check_driver_timeout("timeout", options["timeout"]),
+        )
+    except GpufleetError as error:
+        module.fail_json(msg=str(error))
+    for problem in inventory.problems:
+        module.warn(problem.message)
+    module.exit_json(changed=False, ansible_facts={"accelerators": to_facts(inventory, options["topology"])})
+
+
+if __name__ == "__main__":
+    main()
