@@ -18,9 +18,7 @@ KIND_RULE = (
     "a kind is vendor/class, such as example.com/gpu; each part has two characters or more, starts with a letter, "
     "ends with a letter or digit, and may hold dots, dashes and underscores"
 )
-DEVICE_RULE = (
-    "a device's name starts and ends with a letter or digit, and may hold dots, colons, dashes and underscores"
-)
+DEVICE_RULE = "a name starts and ends with a letter or digit, and may hold dots, colons, dashes and underscores"
 
 
 class CdiName(NamedTuple):

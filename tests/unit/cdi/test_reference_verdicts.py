@@ -28,7 +28,7 @@ def test_verdict_and_names_are_the_librarys(tmp_path, case, suffix):
     [
         ("nvidia/mock-h100x8.yaml", 17),
         ("nvidia/real-t4-570.yaml", 3),
-        ("nvidia/real-jetson-orin-jp6.yaml", 1),
+        ("nvidia/real-jetson-orin-jp6.yaml", 2),
         ("nvidia/real-jetson-thor-jp7.yaml", 2),
         ("nvidia/derived-t4-no-hooks.json", 3),
         ("upstream/bad/empty.json", 0),

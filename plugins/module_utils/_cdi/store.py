@@ -1,0 +1,89 @@
+"""Our own files in the spec directory."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from .._errors import GpufleetError
+
+MODE = 0o644  # rootless engines read specs too
+_LOCK_WAIT = 5.0
+
+
+def serialize(spec: dict[str, Any]) -> bytes:
+    return json.dumps(spec, indent=2).encode() + b"\n"
+
+
+def holds(path: str, content: bytes) -> bool:
+    """Whether the file is as `write` would leave it."""
+    try:
+        status = os.lstat(path)
+        if status.st_size != len(content) or status.st_mode & 0o7777 != MODE:
+            return False
+        with open(path, "rb") as file:
+            return file.read() == content
+    except OSError:
+        return False
+
+
+def write(path: str, content: bytes) -> None:
+    from .._files import write_atomically
+
+    directory = os.path.dirname(path)
+    umask = os.umask(0o022)
+    try:
+        os.makedirs(directory, exist_ok=True)
+    except OSError as error:
+        raise GpufleetError(f"Cannot make {directory}: {error.strerror}. Run as root, or set spec_dir.") from error
+    finally:
+        os.umask(umask)
+    with _turn(directory):
+        write_atomically(path, content, MODE)
+
+
+def remove(path: str) -> None:
+    try:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path)
+    except OSError as error:
+        raise GpufleetError(f"Cannot remove {path}: {error.strerror}.") from error
+
+
+def remove_leftovers(directory: str) -> None:
+    """Delete what killed runs had staged. Engines ignore those files, so a failure here does not matter."""
+    with contextlib.suppress(OSError):
+        names = [name for name in os.listdir(directory) if name.startswith(".gpufleet-") and name.endswith(".tmp")]
+        if not names:
+            return
+        with _turn(directory) as alone:
+            for name in names if alone else ():
+                with contextlib.suppress(FileNotFoundError):
+                    os.unlink(os.path.join(directory, name))
+
+
+@contextlib.contextmanager
+def _turn(directory: str) -> Iterator[bool]:
+    """Keeps one run from taking another's staged file for a leftover. The lock dies with its process.
+
+    Anyone who can read the directory can lock it, so after a wait the run goes on without, and yields False.
+    """
+    import fcntl
+
+    with contextlib.ExitStack() as cleanup:
+        alone = False
+        with contextlib.suppress(OSError):
+            descriptor = os.open(directory, os.O_RDONLY | os.O_DIRECTORY)
+            cleanup.callback(os.close, descriptor)
+            deadline = time.monotonic() + _LOCK_WAIT
+            while not alone and time.monotonic() < deadline:
+                try:
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    alone = True
+                except BlockingIOError:
+                    time.sleep(0.02)
+        yield alone

@@ -1,0 +1,142 @@
+"""A whole run, from plain values to the result. The module and the boot unit both call `sync_specs`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from .._errors import GpufleetError
+from .._host import Host
+from .._options import check_driver_timeout, parse_vendors
+from .._records import Problem
+from .._vendor_table import VENDORS
+from . import settings as options
+from . import store
+from .directories import DEFAULT_SEARCH_DIRS, Catalog, read_catalog
+from .errors import CRASHES, TOO_NEW, UNREADABLE
+from .settings import Settings
+from .vendor_run import VendorRun
+
+
+def sync_specs(
+    *,
+    state: str = "present",
+    vendors: Sequence[object] | None = None,
+    spec_dir: str = "/etc/cdi",
+    search_dirs: Iterable[str] = DEFAULT_SEARCH_DIRS,
+    kinds: Mapping[str, object] | None = None,
+    max_version: object = None,
+    hooks: str = "auto",
+    create_nodes: bool = True,
+    on_conflict: str = "defer",
+    timeout: float = 60,
+    root: str = "/",
+    check_mode: bool = False,
+) -> dict[str, Any]:
+    """Returns the module's result. If any vendor fails, raises GpufleetError with that result, once all are done."""
+    chosen = parse_vendors("vendors", vendors)
+    spec_dir = options.check_directory("spec_dir", spec_dir)
+    searched = [options.check_directory("search_dirs", directory) for directory in search_dirs]
+    settings = Settings(
+        host=Host(root),
+        named=frozenset(chosen if any(str(vendor).strip() for vendor in vendors or ()) else ()),
+        spec_dir=spec_dir,
+        search_dirs=searched if options.is_among(spec_dir, searched) else [spec_dir, *searched],
+        kinds=options.check_kinds(kinds or {}),
+        max_version=options.check_max_version(max_version),
+        hooks=options.check_choice("hooks", hooks, options.HOOKS),
+        create_nodes=create_nodes,
+        on_conflict=options.check_choice("on_conflict", on_conflict, options.ON_CONFLICT),
+        timeout=check_driver_timeout("timeout", timeout),
+        check_mode=check_mode,
+    )
+    options.check_choice("state", state, options.STATES)
+
+    if not check_mode:
+        store.remove_leftovers(spec_dir)
+    runs = [VendorRun(vendor, settings) for vendor in chosen]
+    if state == "absent":
+        for run in runs:
+            run.withdraw("state is absent")
+        return _result(runs, [])
+    problems = _sync(runs, settings)
+    if any(run.record and run.record["spec"] for run in runs):
+        problems += _directory_problems(spec_dir, searched)
+    return _result(runs, problems)
+
+
+def _sync(runs: list[VendorRun], settings: Settings) -> list[Problem]:
+    """Returns the problems that are no one vendor's."""
+    from .._inventory.collect import collect
+
+    vendors = [run.vendor for run in runs]
+    inventory = collect(settings.host, vendors=vendors, usage=False, topology=False, timeout=settings.timeout)
+    problems = [problem for problem in inventory.problems if problem.vendor not in inventory.reports]
+    blind = any(problem.code == "no_sysfs" for problem in problems)
+    others = _other_specs(settings) if inventory.reports else Catalog({}, {}, [], [])
+    for run in runs:
+        if run.vendor in inventory.reports:
+            run.sync(inventory.reports[run.vendor], others)
+        elif not blind:
+            absence = f"this host has no {VENDORS[run.vendor].title} device"
+            run.withdraw(absence)
+            if run.vendor in settings.named:
+                problems.append(Problem("no_devices", f"vendors names {run.vendor}, but {absence}.", run.vendor))
+    return problems + _file_problems(others, {settings.kinds[vendor]: vendor for vendor in inventory.reports})
+
+
+def _other_specs(settings: Settings) -> Catalog:
+    places = [directory for directory in settings.search_dirs if options.is_among(settings.spec_dir, [directory])]
+    ours = {os.path.join(place, os.path.basename(settings.path(vendor))) for place in places for vendor in VENDORS}
+    return read_catalog(settings.search_dirs, settings.max_version, without=ours)
+
+
+def _file_problems(others: Catalog, vendors_by_kind: dict[str, str]) -> list[Problem]:
+    """Files that give no devices, unless they plainly belong to something else."""
+    problems = []
+    for fault in others.faults:
+        vendor = vendors_by_kind.get(fault.kind or "")
+        if vendor and fault.code == UNREADABLE:
+            continue  # judged as a conflict
+        if vendor or fault.kind is None or fault.code == CRASHES:
+            remedy = "Repair or remove it."
+            if fault.code == TOO_NEW:
+                remedy = "Remove it: a newer engine would load it beside ours."
+            problems.append(Problem(fault.code, f"{fault.message} {remedy}", vendor))
+    return problems
+
+
+def _directory_problems(spec_dir: str, searched: list[str]) -> list[Problem]:
+    messages = []
+    # With the default list, another spec_dir says that the engine was set up for it.
+    if searched and searched != list(DEFAULT_SEARCH_DIRS) and not options.is_among(spec_dir, searched):
+        messages.append(f"{spec_dir} is not among search_dirs, so engines do not read it. Change one of the options.")
+    if os.path.islink(spec_dir):
+        messages.append(f"{spec_dir} is a symbolic link, which most engines do not follow. Make it a directory.")
+    return [Problem("spec_dir_unused", message) for message in messages]
+
+
+def _result(runs: list[VendorRun], problems: list[Problem]) -> dict[str, Any]:
+    made = [repair for run in runs for repair in run.nodes.made]
+    changes = {run.path: run.change for run in runs if run.change}
+    result: dict[str, Any] = {
+        "changed": bool(made or changes),
+        "specs": [run.record for run in runs if run.record],
+        "created_nodes": [repair.node.path for repair in made],
+        "skipped": [skipped._asdict() for run in runs for skipped in run.skipped],
+        "problems": [asdict(problem) for problem in (*(each for run in runs for each in run.problems), *problems)],
+    }
+    if made or changes:
+        why = [f"{repair.node.path} {repair.fault}" for repair in made]
+        why += [f"{path}: {reason}" for path, change in changes.items() for reason in change.reasons]
+        result["diff"] = {
+            "before": "".join(change.before for change in changes.values()),
+            "after": "".join(change.after for change in changes.values()),
+            "prepared": "\n".join(why) + "\n",
+        }
+    failures = [run.failure for run in runs if run.failure]
+    if failures:
+        raise GpufleetError(" ".join(failures), **result)
+    return result

@@ -1,0 +1,138 @@
+"""Bringing one vendor's file in line with the host."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from .._errors import GpufleetError
+from .._records import NO_DRIVER, PASSTHROUGH, Problem, VendorReport
+from .._vendor_table import VENDORS
+from . import store
+from .directories import Catalog
+from .entries import Skipped, awaits_partitions, usable_units
+from .nodes import Nodes
+from .plan import Wanted, want
+from .settings import Settings
+
+if TYPE_CHECKING:
+    from .changes import Change
+
+
+class VendorRun:
+    """Keeps what happened, so that one vendor's failure holds back no other."""
+
+    def __init__(self, vendor: str, settings: Settings) -> None:
+        self.vendor = vendor
+        self.path = settings.path(vendor)
+        self.nodes = Nodes(
+            settings.host, create=settings.create_nodes, check_mode=settings.check_mode, timeout=settings.timeout
+        )
+        self.record: dict[str, Any] | None = None  # its item in the result's `specs`
+        self.change: Change | None = None
+        self.skipped: list[Skipped] = []
+        self.problems: list[Problem] = []
+        self.failure: str | None = None
+        self._settings = settings
+        self._title = VENDORS[vendor].title
+        self._named = vendor in settings.named
+
+    def sync(self, report: VendorReport, others: Catalog) -> None:
+        self.problems += report.problems
+        try:
+            self._sync(report, others)
+        except GpufleetError as error:
+            problem = Problem("spec_failed", f"{self._title}: {error}", self.vendor)
+            self.problems.append(problem)
+            self._give_up(report, problem.message)
+
+    def withdraw(self, reason: str) -> None:
+        if not os.path.lexists(self.path):
+            return
+        from .changes import removing
+
+        change = removing(self.path, reason)
+        try:
+            if not self._settings.check_mode:
+                store.remove(self.path)
+        except GpufleetError as error:
+            self.failure = str(error)
+        else:
+            self._note(None, change)
+
+    def _sync(self, report: VendorReport, others: Catalog) -> None:
+        units, self.skipped = usable_units(report)
+        if report.failure:
+            self._give_up(report, report.failure.message)
+            return
+        wanted, skipped = want(report, units, self.nodes, self._settings) if units else (None, [])
+        self.skipped += skipped
+        if wanted is None:
+            self._without_devices(report)
+        elif self._may_write(wanted, others, report):
+            self._write(wanted)
+
+    def _without_devices(self, report: VendorReport) -> None:
+        addresses = {skipped.reason: skipped.pci_address for skipped in reversed(self.skipped)}
+        reasons = " ".join(f"{address or 'One device'}: {reason}" for reason, address in addresses.items())
+        message = f"No {self._title} device can be given to a container. {reasons}".strip()
+        waiting = any(device.state == NO_DRIVER for device in report.devices)
+        if not all(device.state in (NO_DRIVER, PASSTHROUGH) or awaits_partitions(device) for device in report.devices):
+            self._give_up(report, message)
+            return
+        # A driver may be away for an upgrade, so its spec stays. The other states are someone's choice.
+        if not waiting:
+            self.withdraw(f"no {self._title} device is left for containers")
+        if self._named:
+            self.failure = message
+        elif not report.problems:
+            self.problems.append(Problem("no_devices", message, self.vendor))
+
+    def _give_up(self, report: VendorReport, message: str) -> None:
+        only_integrated = bool(report.devices) and all(device.integrated for device in report.devices)
+        if self._named or not only_integrated:
+            kept = f" {self.path} is left as it was." if os.path.lexists(self.path) else ""
+            self.failure = message + kept
+        elif all(problem.message != message for problem in self.problems):
+            self.problems.append(Problem("no_devices", message, self.vendor))
+
+    def _may_write(self, wanted: Wanted, others: Catalog, report: VendorReport) -> bool:
+        kind = self._settings.kinds[self.vendor]
+        if all(file.kind != kind for file in others.files) and all(fault.kind != kind for fault in others.faults):
+            return True
+        from .conflicts import DEFER, FAIL, WRITE, judge
+
+        verdict = judge(self.vendor, wanted, others, self._settings)
+        self.problems += verdict.problems
+        if verdict.action == FAIL:
+            self._give_up(report, " ".join(problem.message for problem in verdict.problems))
+        elif verdict.action == DEFER:
+            self.skipped.append(Skipped(self.vendor, None, verdict.problems[0].message))
+            self.withdraw("another tool's spec defines the same names and is sound")
+        return verdict.action == WRITE
+
+    def _write(self, wanted: Wanted) -> None:
+        content = store.serialize(wanted.spec)
+        if store.holds(self.path, content):
+            self._note(wanted, None)
+            return
+        from .changes import rewriting
+        from .rules import load
+
+        load(wanted.spec)  # an engine would drop a faulty file without a word
+        change = rewriting(self.path, wanted, self._settings.host)
+        if not self._settings.check_mode:
+            store.write(self.path, content)
+        self._note(wanted, change)
+
+    def _note(self, wanted: Wanted | None, change: Change | None) -> None:
+        self.change = change
+        self.record = {
+            "vendor": self.vendor,
+            "kind": self._settings.kinds[self.vendor],
+            "path": self.path,
+            "changed": change is not None,
+            "reasons": change.reasons if change else [],
+            "devices": wanted.names if wanted else [],
+            "spec": wanted.spec if wanted else None,
+        }

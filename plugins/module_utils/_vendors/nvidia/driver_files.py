@@ -1,0 +1,100 @@
+"""The files of a driver for PCI cards. Its libraries carry its version, so new ones are found without a list."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from ..._errors import GpufleetError
+from ..._host import Host
+from ..edits import Mount
+from .libraries import DriverFiles, Library, find_libraries
+
+_LIBRARY_DIRECTORIES = [
+    f"{base}{below}"
+    for base in ("/usr/lib", "/lib")
+    for triplet in ("x86_64-linux-gnu", "aarch64-linux-gnu")
+    for below in ("64", f"/{triplet}", f"/{triplet}/nvidia/current", "")
+]
+_UNVERSIONED = re.compile(r"libnvidia-(nvvm70\.so\.\d+|egl-(gbm|wayland2?|xcb|xlib)\.so\.1)")
+_PROGRAM_DIRECTORIES = ("/usr/bin", "/usr/local/bin", "/usr/sbin", "/bin")
+_PROGRAMS = ("smi", "debugdump", "persistenced", "cuda-mps-control", "cuda-mps-server", "imex", "imex-ctl")
+# Below /etc or /usr/share. Through these the OpenCL, EGL and Vulkan loaders find the libraries.
+_LOADER_FILES = (
+    "OpenCL/vendors/nvidia.icd",
+    "glvnd/egl_vendor.d/10_nvidia.json",
+    "egl/egl_external_platform.d/10_nvidia_wayland.json",
+    "egl/egl_external_platform.d/15_nvidia_gbm.json",
+    "vulkan/icd.d/nvidia_icd.json",
+    "vulkan/icd.d/nvidia_icd.x86_64.json",
+    "vulkan/icd.d/nvidia_icd.aarch64.json",
+    "vulkan/implicit_layer.d/nvidia_layers.json",
+    "nvidia/nvoptix.bin",
+)
+
+
+def find_driver(host: Host, version: str | None) -> DriverFiles:
+    if not version:
+        raise GpufleetError("the driver did not give its version, which names its libraries. Check nvidia-smi.")
+    libraries = _libraries(host, version)
+    names = {library.name for library in libraries}
+    for needed in (f"libcuda.so.{version}", f"libnvidia-ml.so.{version}"):
+        if needed not in names:
+            raise GpufleetError(
+                f"{needed} is in no library directory. Install the compute libraries of driver {version}, "
+                "or reboot if the driver has just been upgraded."
+            )
+    others = [*_programs(host), *_firmware(host, version), *_loader_files(host)]
+    return DriverFiles(libraries, others, _plugin_links(libraries), version)
+
+
+def _libraries(host: Host, version: str) -> list[Library]:
+    # The loader's cache knows of unusual places. Its format varies, but each has whole paths as C strings.
+    cached = re.findall(r"\0(/[^\0]*)/lib(?:cuda|nvidia-ml)\.so\.1(?=\0)", host.read("/etc/ld.so.cache") or "")
+    directories = [*_LIBRARY_DIRECTORIES, *cached, "/"]
+    suffix = f".so.{version}"
+    return find_libraries(
+        host,
+        [*directories, *(f"{directory}/vdpau" for directory in directories)],
+        lambda name: name.startswith("lib") and (name.endswith(suffix) or _UNVERSIONED.fullmatch(name)),
+    )
+
+
+def _plugin_links(libraries: list[Library]) -> tuple[tuple[str, str], ...]:
+    """GBM looks for its back end in a directory of its own."""
+    return tuple(
+        (library.path, f"/usr/{directory}/gbm/nvidia-drm_gbm.so")
+        for library in libraries
+        if library.name.startswith("libnvidia-allocator.so.") and library.triplet
+        for directory in (f"lib/{library.triplet}", "lib64")
+    )
+
+
+def _programs(host: Host) -> list[Mount]:
+    mounts = []
+    for name in (f"nvidia-{program}" for program in _PROGRAMS):
+        path = next(filter(host.exists, (f"{directory}/{name}" for directory in _PROGRAM_DIRECTORIES)), None)
+        mounts += [Mount(path, f"/usr/bin/{name}")] if path else []
+    return mounts
+
+
+def _firmware(host: Host, version: str) -> list[Mount]:
+    release = host.read("/proc/sys/kernel/osrelease") or os.uname().release
+    custom = host.read("/sys/module/firmware_class/parameters/path")
+    bases = [f"/lib/firmware{below}" for below in (f"/updates/{release}", "/updates", f"/{release}", "")]
+    return [
+        Mount(f"{base}/nvidia/{version}/{name}", f"/lib/firmware/nvidia/{version}/{name}", optional=True)
+        for base in ([custom] if custom else []) + bases
+        for name in host.entries(host.resolve(f"{base}/nvidia/{version}"))
+        if name.startswith("gsp") and name.endswith(".bin")
+    ]
+
+
+def _loader_files(host: Host) -> list[Mount]:
+    # Vulkan's go to /etc, where they cannot meet a copy that the image has in /usr/share.
+    return [
+        Mount(f"{base}/{name}", f"/etc/{name}" if name.startswith("vulkan/") else None)
+        for base in ("/etc", "/usr/share")
+        for name in _LOADER_FILES
+        if host.exists(f"{base}/{name}")
+    ]
