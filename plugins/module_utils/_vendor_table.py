@@ -17,6 +17,7 @@ class Vendor(NamedTuple):
     order_variable: tuple[str, str] | None = None  # makes a container number its cards as the host does
     node_prefix: str | None = None  # numbered nodes that can stand for the inventory where specs are unreadable
     markers: tuple[str, ...] = ()  # files that reveal a device that PCI does not show
+    control_node: str | None = None  # does so only in a sandbox with no PCI bus, since look-alike drivers make it too
 
     @property
     def kind(self) -> str:
@@ -35,7 +36,8 @@ _ROWS = (
         product_label="nvidia.com/gpu.product",
         order_variable=("CUDA_DEVICE_ORDER", "PCI_BUS_ID"),
         node_prefix="/dev/nvidia",
-        markers=("/usr/lib/wsl/lib/libnvidia-ml.so.1", "/etc/nv_tegra_release", "/dev/nvhost-gpu", "/dev/nvidiactl"),
+        markers=("/usr/lib/wsl/lib/libnvidia-ml.so.1", "/etc/nv_tegra_release", "/dev/nvhost-gpu"),
+        control_node="/dev/nvidiactl",
     ),
     Vendor(
         "amd",
@@ -62,6 +64,7 @@ _ROWS = (
         ("1200",),
         ("ascend.com/npu", "huawei.com/npu"),
         ("huawei.com/npu", "huawei.com/Ascend910", "huawei.com/Ascend310", "huawei.com/Ascend310P"),
+        markers=("/dev/davinci_manager",),
     ),
     Vendor("iluvatar", "Iluvatar", 0x1E3E, ("1200",), ("iluvatar.com/gpu",), ("iluvatar.com/gpu",)),
     Vendor("metax", "MetaX", 0x9999, ("03", "12"), ("metax-tech.com/gpu",), ("metax-tech.com/gpu",)),

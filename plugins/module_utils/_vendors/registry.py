@@ -10,4 +10,24 @@ def load(vendor: str) -> VendorPlugin:
         from .nvidia.plugin import Nvidia
 
         return Nvidia()
+    if vendor == "iluvatar":
+        from .iluvatar.plugin import Iluvatar
+
+        return Iluvatar()
+    if vendor == "thead":
+        from .thead.plugin import THead
+
+        return THead()
+    if vendor == "ascend":
+        from .ascend.plugin import Ascend
+
+        return Ascend()
+    if vendor == "cambricon":
+        from .cambricon.plugin import Cambricon
+
+        return Cambricon()
+    if vendor == "mthreads":
+        from .mthreads.plugin import MooreThreads
+
+        return MooreThreads()
     raise KeyError(vendor)

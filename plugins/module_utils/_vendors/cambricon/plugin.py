@@ -1,0 +1,34 @@
+"""Cambricon: CNDev for the inventory, and /dev/cambricon_devN for containers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..._host import Host
+from ..._pci import PciFunction
+from ..._records import VendorReport
+from ..plugin import Reader, VendorPlugin
+
+if TYPE_CHECKING:
+    from ..edits import EditOptions, VendorEdits
+
+_MODELS = {0x0270: "mlu270", 0x0370: "mlu370", 0x0590: "mlu590"}
+
+
+class Cambricon(VendorPlugin):
+    models = _MODELS
+    kernel_modules = ("cambricon_drv",)
+
+    def open(self, host: Host, functions: list[PciFunction]) -> Reader:
+        from .reader import CambriconReader
+
+        return CambriconReader(host, functions)
+
+    def container_edits(self, host: Host, report: VendorReport, options: EditOptions) -> VendorEdits:
+        from ..edits import Mount, Node, VendorEdits
+
+        # No libraries: as with the vendor's device plugin, the image brings Neuware.
+        return VendorEdits(
+            shared_nodes=[Node("/dev/cambricon_ctl", optional=True), Node("/dev/cambricon_gdr", optional=True)],
+            mounts=[Mount("/usr/bin/cnmon", optional=True)],
+        )
