@@ -30,4 +30,16 @@ def load(vendor: str) -> VendorPlugin:
         from .mthreads.plugin import MooreThreads
 
         return MooreThreads()
+    if vendor == "amd":
+        from .amd.plugin import Amd
+
+        return Amd()
+    if vendor == "hygon":
+        from .hygon.plugin import Hygon
+
+        return Hygon()
+    if vendor == "metax":
+        from .metax.plugin import Metax
+
+        return Metax()
     raise KeyError(vendor)

@@ -1,0 +1,40 @@
+"""AMD: sysfs and KFD for the inventory, and DRM nodes with /dev/kfd for containers. ROCm need not be installed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..._host import Host
+from ..._pci import PciFunction
+from ..._records import VendorReport
+from ..plugin import Reader, VendorPlugin
+from .models import BMC_IDS, BY_DEVICE_ID, INTEGRATED_IDS, model
+
+if TYPE_CHECKING:
+    from ..edits import EditOptions, VendorEdits
+
+
+class Amd(VendorPlugin):
+    models = BY_DEVICE_ID
+    integrated_ids = INTEGRATED_IDS
+    ignored_ids = BMC_IDS
+    kernel_modules = ("amdgpu",)
+    foreign_drivers = ("radeon",)
+    guest_drivers = ("gim",)
+    inner_switch = True
+
+    def open(self, host: Host, functions: list[PciFunction]) -> Reader:
+        from .reader import AmdReader
+
+        return AmdReader(host, functions)
+
+    def container_edits(self, host: Host, report: VendorReport, options: EditOptions) -> VendorEdits:
+        from ..edits import Node, VendorEdits
+
+        return VendorEdits(
+            shared_nodes=[Node("/dev/kfd")],
+            refresh_command="amd-ctk cdi generate --output={path}",
+        )
+
+    def model(self, device_id: int | None, name: str | None) -> str | None:
+        return model(device_id, name)

@@ -1,0 +1,53 @@
+"""A MetaX device's usage and health."""
+
+from __future__ import annotations
+
+import ctypes
+
+from ..._records import Usage
+from ..native import text
+from .binding import BoardWay, EccErrorCount, Queries, UnavailableReason
+
+_BRAND_N = 1
+_DLA, _XCORE = 0, 4  # the compute engine of brand N, and of the others
+_HOTSPOT = 0
+_UNAVAILABLE, _AVAILABLE = 0, 1
+_MAX_RAILS = 8  # boards have up to three
+_MAX_ERRORS = 1 << 31  # more is no count, and must not condemn a card
+
+
+def read_usage(queries: Queries, brand: int) -> Usage:
+    memory = queries.memory()
+    loads = queries.per_die("GetDeviceIpUsage", "GetDieIpUsage", ctypes.c_int, _DLA if brand == _BRAND_N else _XCORE)
+    hundredths = queries.per_die("GetTemperatureInfo", "GetDieTemperatureInfo", ctypes.c_int, _HOTSPOT)
+    usage = Usage(
+        memory_used_mib=sum(die.vramUse for die in memory) // 1024 if any(die.vramTotal for die in memory) else None,
+        utilization_percent=round(sum(loads) / len(loads)) if loads else None,
+        temperature_c=round(max(hundredths) / 100) if hundredths else None,
+        power_w=_power_w(queries),
+    )
+    _add_health(usage, queries)
+    return usage
+
+
+def _power_w(queries: Queries) -> int | None:
+    size, rails = ctypes.c_uint(_MAX_RAILS), (BoardWay * _MAX_RAILS)()
+    if not queries.call("GetBoardPowerInfo", ctypes.byref(size), rails) or not 0 < size.value <= _MAX_RAILS:
+        return None
+    return round(sum(int(rail.power) for rail in rails[: size.value]) / 1000)
+
+
+def _add_health(usage: Usage, queries: Queries) -> None:
+    counts = queries.per_die("GetTotalEccErrors", "GetDieTotalEccErrors", EccErrorCount)
+    uncorrected = sum(die.sramUE + die.dramUE for die in counts)
+    if counts and uncorrected < _MAX_ERRORS:
+        usage.ecc_uncorrected = uncorrected
+    if usage.ecc_uncorrected:
+        usage.faults.append(f"uncorrected errors in memory: {uncorrected}")
+    state = queries.get("GetDeviceState", ctypes.c_int)
+    if state == _UNAVAILABLE:
+        reason = queries.get("GetDeviceUnavailableReason", UnavailableReason)
+        words = text(reason.unavailableReason) if reason else None
+        usage.faults.append(f"the driver marks it unavailable: {words or 'no reason is given'}")
+    if state in (_UNAVAILABLE, _AVAILABLE) or usage.ecc_uncorrected is not None:
+        usage.healthy = not usage.faults
