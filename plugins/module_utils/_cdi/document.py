@@ -14,6 +14,7 @@ MAX_MIB = 4
 MAX_DEPTH = 32  # a spec needs 7
 MAX_VALUES = 200_000
 TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
+TOO_MANY = f"with aliases expanded, it holds more than the limit of {MAX_VALUES:,} values"
 
 _MAX_BYTES = MAX_MIB << 20
 _KIND_LINE = re.compile(rb"""\bkind["']?[ \t]*:[ \t]*["']?([\w.-]{1,253}/[\w.-]{1,253})""")
@@ -33,6 +34,8 @@ def parse(content: bytes) -> Any:
         raise SpecError(f"it is larger than the limit of {MAX_MIB} MiB", UNREADABLE)
     if not content.strip():
         raise SpecError("it is empty")
+    if content.count(b",") + content.count(b"]") + content.count(b"}") > MAX_VALUES:  # in JSON, each ends a value
+        raise SpecError(TOO_MANY, UNREADABLE)
     try:
         return json.loads(content, object_pairs_hook=unique_keys)
     except RecursionError:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from .._errors import GpufleetError
+from .._errors import GpufleetError, OptionError
 from .._host import Host
 from .._vendors.edits import Hook, Mount, Node, VendorEdits
 from .entries import Entry
@@ -39,7 +39,7 @@ class Renderer:
         }
         version, field = needed_version(content)
         if self._max_version and version > self._max_version:
-            raise GpufleetError(f"{field} needs spec version {version}, above max_version {self._max_version}.")
+            raise OptionError("max_version", f"{field} needs version {version}. Raise the option, or change kinds.")
         return {"cdiVersion": version, **content}
 
     def _node_edits(self, nodes: Iterable[Node]) -> dict[str, Any]:
@@ -60,7 +60,8 @@ class Renderer:
         if status and status.gid:
             opened = status.mode | (status.mode & 0o060) >> 3
             if opened != status.mode:
-                # The container has its own copy of the node, and its user is in none of the host's groups.
+                # The container has its own copy of the node. Its user is in none of the host's groups, and Docker
+                # neither gives the node to that user nor applies additionalGids.
                 rendered.update(gid=status.gid, fileMode=opened)
         return rendered
 

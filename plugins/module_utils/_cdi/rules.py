@@ -54,22 +54,24 @@ def _shaped(value: Any, shape: Any, where: str) -> Any:
     if isinstance(shape, dict):
         return _record(value, shape, where)
     if isinstance(shape, list):
-        _require(isinstance(value, list), where, "must be a list")
+        _expect(isinstance(value, list), where, "a list", value)
         return [_shaped(item, shape[0], f"{where}[{position}]") for position, item in enumerate(value)]
     if isinstance(shape, range):
-        number = int(value) if isinstance(value, float) and value.is_integer() else value or 0
-        _require(type(number) is int and number in shape, where, f"must be a number from {shape[0]} to {shape[-1]}")
+        number = int(value) if isinstance(value, float) and value.is_integer() else value
+        number = 0 if number is None else number
+        wanted = "a whole number without quotes" if shape[0] else f"a number from 0 to {shape[-1]} without quotes"
+        _expect(type(number) is int and number in shape, where, wanted, value)
         return number
     if shape is str:
         return _text(value, where)
-    _require(isinstance(value, shape), where, "must be true or false" if shape is bool else "must be a mapping")
+    _expect(isinstance(value, shape), where, "true or false" if shape is bool else "a mapping", value)
     return {key: _text(item, where) for key, item in value.items()} if shape is dict else value
 
 
 def _record(value: Any, shape: dict[str, Any], where: str) -> dict[str, Any]:
     if value is None and where and shape is not _DEVICE:
         raise SpecError(f"{where} is null", CRASHES)
-    _require(isinstance(value, dict), where or "its content", "must be a mapping")
+    _expect(isinstance(value, dict), where or "its content", "a mapping", value)
     record = {}
     for typed, item in value.items():
         key = typed if typed in shape else next((key for key in shape if key.lower() == str(typed).lower()), None)
@@ -84,7 +86,7 @@ def _text(value: Any, where: str) -> str:
     """Engines turn a bare number or truth value back into text, though not into the text that was typed."""
     if isinstance(value, str):
         return value
-    _require(not isinstance(value, (list, dict)), where, "must be text")
+    _expect(not isinstance(value, (list, dict)), where, "text", value)
     if value is None:
         return ""
     return f"{value:g}" if isinstance(value, float) else str(value).lower()
@@ -121,6 +123,12 @@ def _check_edits(edits: dict[str, Any], where: str) -> None:
         _require(all(names) and len(set(names)) == len(names), where, f"has netDevices with an empty or repeated {key}")
     clos = edits.get("intelRdt", {}).get("closID", "")
     _require(clos == "/" or not re.search(r"^\.\.?$|[/\n]", clos), where, "has a closID that is not a file's name")
+
+
+def _expect(holds: bool, where: str, wanted: str, value: Any) -> None:
+    if not holds:
+        found = "a list" if isinstance(value, list) else "a mapping" if isinstance(value, dict) else f"{value!r:.60}"
+        raise SpecError(f"{where} must be {wanted}, not {found}")
 
 
 def _require(holds: object, where: str, complaint: str) -> None:

@@ -56,11 +56,13 @@ def _broken_paths(edits: dict[str, Any], wanted: Wanted, host: Host) -> Iterator
 
 def _node_at(path: str, wanted: Wanted, host: Host) -> DeviceNode | None:
     """The node that an engine finds at a spec's path, once ours are made."""
+    if not path.isprintable():
+        return None
     if path.startswith(host.outside("/")):
         return wanted.nodes.status(_inside(path, host))
     try:
         status = os.stat(path)
-    except (OSError, ValueError):
+    except OSError:
         return None
     major, minor = (
         (os.major(status.st_rdev), os.minor(status.st_rdev)) if stat.S_ISCHR(status.st_mode) else (None, None)
@@ -100,9 +102,10 @@ class _Naming:
 
     def faults(self, devices: list[SpecDevice]) -> Iterator[str]:
         offered = set()
+        files = {device.file.path: device.file.spec["containerEdits"] for device in devices}
+        shared = {path: self._nodes_of(edits) for path, edits in files.items()}
         for device in devices:
-            shared = map(host_path, device.file.spec["containerEdits"].get("deviceNodes", ()))
-            nodes = self._places(_inside(path, self._host) for path in (*device.nodes, *shared))
+            nodes = self._nodes_of(device.edits) | shared[device.file.path]
             own = nodes & self._known
             offered.add(own)
             yield from self._wrong_device(device, own)
@@ -125,8 +128,12 @@ class _Naming:
             if not own or own != whole:
                 yield f"{device.name} is no longer a usable device"
 
+    def _nodes_of(self, edits: dict[str, Any]) -> frozenset[str]:
+        places = self._places(_inside(host_path(node), self._host) for node in edits.get("deviceNodes", ()))
+        return places & (self._known | self._shared)
+
     def _places(self, paths: Iterable[str]) -> frozenset[str]:
-        return frozenset(self._host.resolve(path) for path in paths if "\0" not in path)
+        return frozenset(self._host.resolve(path) for path in paths if path.isprintable())
 
 
 def _shape(name: str) -> tuple[int, ...]:

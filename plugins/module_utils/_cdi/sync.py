@@ -74,12 +74,14 @@ def _sync(runs: list[VendorRun], settings: Settings) -> list[Problem]:
     vendors = [run.vendor for run in runs]
     inventory = collect(settings.host, vendors=vendors, usage=False, topology=False, timeout=settings.timeout)
     problems = [problem for problem in inventory.problems if problem.vendor not in inventory.reports]
-    blind = any(problem.code == "no_sysfs" for problem in problems)
+    blind = next((problem.message for problem in problems if problem.code == "no_sysfs"), None)
     others = _other_specs(settings) if inventory.reports else Catalog({}, {}, [], [])
     for run in runs:
         if run.vendor in inventory.reports:
             run.sync(inventory.reports[run.vendor], others)
-        elif not blind:
+        elif blind:
+            run.failure = blind if run.vendor in settings.named else None
+        else:
             absence = f"this host has no {VENDORS[run.vendor].title} device"
             run.withdraw(absence)
             if run.vendor in settings.named:
@@ -136,7 +138,7 @@ def _result(runs: list[VendorRun], problems: list[Problem]) -> dict[str, Any]:
             "after": "".join(change.after for change in changes.values()),
             "prepared": "\n".join(why) + "\n",
         }
-    failures = [run.failure for run in runs if run.failure]
+    failures = dict.fromkeys(run.failure for run in runs if run.failure)
     if failures:
         raise GpufleetError(" ".join(failures), **result)
     return result

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any
 
-from .._errors import GpufleetError
+from .._errors import GpufleetError, OptionError
 from .._records import NO_DRIVER, PASSTHROUGH, Problem, VendorReport
 from .._vendor_table import VENDORS
 from . import store
@@ -41,10 +41,8 @@ class VendorRun:
         self.problems += report.problems
         try:
             self._sync(report, others)
-        except GpufleetError as error:
-            problem = Problem("spec_failed", f"{self._title}: {error}", self.vendor)
-            self.problems.append(problem)
-            self._give_up(report, problem.message)
+        except (GpufleetError, OSError) as error:
+            self._fail(self._report_error(error))
 
     def withdraw(self, reason: str) -> None:
         if not os.path.lexists(self.path):
@@ -65,11 +63,17 @@ class VendorRun:
         if report.failure:
             self._give_up(report, report.failure.message)
             return
-        wanted, skipped = want(report, units, self.nodes, self._settings) if units else (None, [])
+        try:
+            wanted, skipped = want(report, units, self.nodes, self._settings) if units else (None, [])
+        except OptionError:
+            raise
+        except GpufleetError as error:
+            self._give_up(report, self._report_error(error))
+            return
         self.skipped += skipped
         if wanted is None:
             self._without_devices(report)
-        elif self._may_write(wanted, others, report):
+        elif self._may_write(wanted, others):
             self._write(wanted)
 
     def _without_devices(self, report: VendorReport) -> None:
@@ -89,14 +93,23 @@ class VendorRun:
             self.problems.append(Problem("no_devices", message, self.vendor))
 
     def _give_up(self, report: VendorReport, message: str) -> None:
+        """For a fault of the devices or their driver. Many a host has an integrated GPU that no one means to use."""
         only_integrated = bool(report.devices) and all(device.integrated for device in report.devices)
         if self._named or not only_integrated:
-            kept = f" {self.path} is left as it was." if os.path.lexists(self.path) else ""
-            self.failure = message + kept
+            self._fail(message)
         elif all(problem.message != message for problem in self.problems):
             self.problems.append(Problem("no_devices", message, self.vendor))
 
-    def _may_write(self, wanted: Wanted, others: Catalog, report: VendorReport) -> bool:
+    def _fail(self, message: str) -> None:
+        kept = os.path.lexists(self.path) and self.path not in message
+        self.failure = f"{message} {self.path} is left as it was." if kept else message
+
+    def _report_error(self, error: Exception) -> str:
+        message = f"{self._title}: {error}"
+        self.problems.append(Problem("spec_failed", message, self.vendor))
+        return message
+
+    def _may_write(self, wanted: Wanted, others: Catalog) -> bool:
         kind = self._settings.kinds[self.vendor]
         if all(file.kind != kind for file in others.files) and all(fault.kind != kind for fault in others.faults):
             return True
@@ -105,7 +118,7 @@ class VendorRun:
         verdict = judge(self.vendor, wanted, others, self._settings)
         self.problems += verdict.problems
         if verdict.action == FAIL:
-            self._give_up(report, " ".join(problem.message for problem in verdict.problems))
+            self._fail(" ".join(problem.message for problem in verdict.problems))
         elif verdict.action == DEFER:
             self.skipped.append(Skipped(self.vendor, None, verdict.problems[0].message))
             self.withdraw("another tool's spec defines the same names and is sound")

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from .document import MAX_DEPTH, MAX_VALUES, TOO_DEEP, unique_keys
+from .document import MAX_DEPTH, MAX_VALUES, TOO_DEEP, TOO_MANY, unique_keys
 from .errors import UNREADABLE, SpecError
 
 _MERGE_KEY = "<<"
@@ -25,6 +25,7 @@ _OCTAL = re.compile(r"[-+]?0[0-7]+")
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]*|0[xX][0-9a-fA-F]+|0[oO][0-7]+|0[bB][01]+)")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _LONGEST_NUMBER = 64
+_VALUE_LENGTH = 128  # longer text counts as several values, or aliases could multiply it without bound
 
 
 def parse_yaml(content: bytes) -> Any:
@@ -34,6 +35,8 @@ def parse_yaml(content: bytes) -> Any:
         first = next((event for event in events if isinstance(event, yaml.NodeEvent)), None)
         return None if first is None else _Builder(events).build(first, 1)
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # newer builds of libyaml look ahead, and have a limit too
+            raise SpecError(TOO_DEEP, UNREADABLE) from None
         line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise SpecError(f"it is neither JSON nor YAML: {error.problem}{line}") from None
     except yaml.YAMLError as error:
@@ -55,6 +58,7 @@ class _Builder:
         self._add(1)
         if isinstance(event, yaml.ScalarEvent):
             value = _scalar(event)
+            self._add(len(event.value) // _VALUE_LENGTH)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = self._items(depth)
         else:
@@ -79,7 +83,7 @@ class _Builder:
     def _add(self, values: int) -> None:
         self._count += values
         if self._count > MAX_VALUES:
-            raise SpecError(f"with aliases expanded, it holds more than the limit of {MAX_VALUES:,} values", UNREADABLE)
+            raise SpecError(TOO_MANY, UNREADABLE)
 
 
 def _mapping(items: list[Any]) -> dict[Any, Any]:

@@ -112,6 +112,15 @@ def test_an_integrated_gpus_fault_only_warns_unless_named(bare):
     assert codes(bare.failure(vendors=["nvidia"])) == ["driver_error"]
 
 
+def test_a_conflict_bad_option_or_failed_write_fails_for_an_integrated_gpu_too(bare):
+    bare.install(nvidia.cards(1, "gb10"))
+    assert "hooks: it is always" in bare.failure(hooks="always")["msg"]
+    bare.file.mkdir(parents=True)
+    assert f"Cannot write {bare.file}: Is a directory" in bare.failure()["msg"]
+    save(bare.run / "nvidia.json", small_spec(all="/dev/absent\0"))
+    assert codes(bare.failure()) == ["spec_stale"]
+
+
 def test_mig_mode_without_instances_removes_the_whole_card_names(rig):
     rig.sync()
     for card in rig.cards:
@@ -128,6 +137,7 @@ def test_the_file_of_a_vendor_that_has_gone_is_removed_only_if_the_bus_can_be_se
     assert bare.sync(check_mode=True)["specs"][0]["reasons"] == ["this host has no NVIDIA device"]
     shutil.rmtree(bare.host.path("/sys"))
     assert (codes(bare.sync()), bare.file.exists()) == (["no_sysfs"], True)
+    assert "no card can be seen" in bare.failure(vendors=["nvidia"])["msg"]
     bare.host.path("/sys/bus/pci/devices").mkdir(parents=True)
     assert (bare.sync()["changed"], bare.file.exists()) == (True, False)
 

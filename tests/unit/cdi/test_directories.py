@@ -140,8 +140,12 @@ def alias_bomb():
         (YAML + "x: " + "[" * 1_000_000, "spec_unreadable", "deeper than the limit of 32 levels"),
         (JSON[:-1] + ', "x": ' + "[" * 1_000_000, "spec_unreadable", "deeper than the limit of 32 levels"),
         (YAML + alias_bomb(), "spec_unreadable", "more than the limit of 200,000 values"),
+        (YAML + f"x: &x {'a' * 99999}\ny: [{'*x,' * 999}]", "spec_unreadable", "limit of 200,000 values"),
+        (JSON[:-1] + f', "x": [{"{}," * 150_000}0]}}', "spec_unreadable", "limit of 200,000 values"),
+        (YAML + '          major: "195"', "spec_invalid", "major must be a whole number without quotes, not '195'"),
+        (YAML + "          major: false", "spec_invalid", "major must be a whole number without quotes, not False"),
     ],
-    ids=["tab", "latin-1", "cycle", "repeated", "deep-yaml", "deep-json", "alias-bomb"],
+    ids=["tab", "latin-1", "cycle", "repeated", "deep-yaml", "deep-json", "bomb", "long", "wide", "text", "truth"],
 )
 def test_the_cause_is_named(tmp_path, content, code, words):
     (tmp_path / "x.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())

@@ -123,7 +123,7 @@ def test_f16_the_version_is_the_lowest_and_a_ceiling_holds(rig):
     dotted = {"nvidia": "example.com/gpu.big"}
     assert rig.sync(kinds=dotted)["specs"][0]["spec"]["cdiVersion"] == "0.6.0"
     message = rig.failure(kinds=dotted, max_version="0.5.0")["msg"]
-    assert "a dot in the class of kind needs spec version 0.6.0, above max_version 0.5.0" in message
+    assert "max_version: a dot in the class of kind needs version 0.6.0" in message
 
 
 def test_a_directory_that_engines_do_not_read_is_reported(rig, tmp_path):

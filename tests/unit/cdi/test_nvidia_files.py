@@ -60,7 +60,7 @@ def test_an_old_toolkit_gets_only_the_commands_that_it_knows(rig):
         ["nvidia-ctk", "hook", "update-ldcache"],
     ]
     rig.host.path("/usr/bin/nvidia-ctk").unlink()
-    assert "hooks is always, but nvidia-cdi-hook is in none of" in rig.failure(hooks="always")["msg"]
+    assert "hooks: it is always, but nvidia-cdi-hook is in none of" in rig.failure(hooks="always")["msg"]
     assert rig.sync()["specs"][0]["reasons"] == [f"the hook {rig.outside('/usr/bin/nvidia-ctk')} is missing"]
 
 

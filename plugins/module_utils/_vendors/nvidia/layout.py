@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ..._errors import GpufleetError
+from ..._errors import OptionError
 from ..._host import Host
 from ..edits import Hook, Mount, VendorEdits
 from .libraries import DriverFiles, Library
@@ -17,9 +17,10 @@ _RED_HAT_LIBRARIES = "/usr/lib64"
 def lay_out(edits: VendorEdits, host: Host, files: DriverFiles, hooks: str) -> None:
     hook = None if hooks == "never" else _installed_hook(host)
     if hook is None and hooks == "always":
-        raise GpufleetError(
-            f"hooks is always, but nvidia-cdi-hook is in none of {', '.join(_HOOK_DIRECTORIES)}. "
-            "Install nvidia-container-toolkit-base, or set hooks to auto."
+        raise OptionError(
+            "hooks",
+            f"it is always, but nvidia-cdi-hook is in none of {', '.join(_HOOK_DIRECTORIES)}. "
+            "Install nvidia-container-toolkit-base, or set hooks to auto.",
         )
     edits.mounts += files.others
     if hook:
