@@ -1,7 +1,18 @@
+import os
+
+import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.simulator.host import SimulatedHost
 
 pytest_plugins = ["tests.lab.fixtures"]
 
 settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.register_profile("stress", settings.get_profile("quick"), derandomize=False, max_examples=3000)
-settings.load_profile("quick")
+settings.load_profile("stress" if os.environ.get("GPUFLEET_STRESS") else "quick")
+
+
+@pytest.fixture
+def host(tmp_path):
+    """An empty simulated host."""
+    return SimulatedHost(tmp_path / "host")

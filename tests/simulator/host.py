@@ -2,6 +2,7 @@
 
 import os
 import stat
+import struct
 from pathlib import Path
 
 LIBRARIES = f"/usr/lib/{os.uname().machine}-linux-gnu"
@@ -82,6 +83,7 @@ class SimulatedHost:
             "subsystem_vendor": f"0x{vendor:04x}",
             "subsystem_device": "0x0001",
             "revision": "0xa1",
+            "config": struct.pack("<HH6xH52x", vendor, device, class_code),
             "numa_node": numa,
             "local_cpulist": f"{numa * 48}-{numa * 48 + 47}" if numa >= 0 else "0-95",
             **link_files(),

@@ -16,6 +16,15 @@ CAPS_MAJOR = 234
 SWITCH = "switch"
 RESERVED_MIB = 447
 START = "nvmlInit_v2"
+METRIC_CALLS = (
+    "nvmlDeviceGetUtilizationRates",
+    "nvmlDeviceGetTemperature",
+    "nvmlDeviceGetTemperatureV",
+    "nvmlDeviceGetPowerUsage",
+    "nvmlDeviceGetTotalEccErrors",
+    "nvmlDeviceGetRemappedRows",
+    *(f"nvmlDeviceGet{kind}RunningProcesses_v{number}" for kind in ("Compute", "Graphics") for number in (2, 3)),
+)
 SHARED_NODES = {
     "/dev/nvidiactl": (MAJOR, 255),
     "/dev/nvidia-modeset": (MAJOR, 254),
@@ -99,6 +108,7 @@ class Card:
     numa: int = 0
     above: list | None = None
     name: str = "NVIDIA H100 80GB HBM3"
+    vendor_id: int = 0x10DE
     device_id: int = 0x2330
     memory_mib: int | None = 81559
     architecture: int = 9
@@ -119,6 +129,7 @@ class Card:
     nvlinks: list = field(default_factory=list)  # for each link: a card's index, SWITCH, or None if it is down
     fabric: dict | None = None  # state, status, cluster, clique
     virtualization: int = 0
+    health: int = 0  # Iluvatar's fault bits
     listed: bool = True  # False: on the bus and bound, but unknown to NVML
 
 
@@ -126,11 +137,11 @@ def _uuid(*seed):
     return str(uuid.uuid5(uuid.NAMESPACE_OID, repr(seed)))
 
 
-def cards(count, model="h100", seed="", **overrides):
+def cards(count, model="h100", seed="", first_domain=0, **overrides):
     """Pairs of cards share a PCIe switch, and each half of them a NUMA node. `seed` gives another host other UUIDs."""
     made = []
     for index in range(count):
-        domain, bus = f"{index // 12:04x}", 0x18 + index % 12 // 2 * 0x20
+        domain, bus = f"{first_domain + index // 12:04x}", 0x18 + index % 12 // 2 * 0x20
         above = [f"pci{domain}:{bus - 3:02x}", f"{domain}:{bus - 3:02x}:01.0", f"{domain}:{bus - 2:02x}:00.0"]
         card = Card(
             index=index,
@@ -165,23 +176,25 @@ def slices(card, count=7, profile="1g.10gb", seed=""):
 class Driver(SimulatedLibrary):
     def __init__(self, host, cards, version, directory):
         self.cards, self.version = cards, version
-        listed = [card for card in cards if card.listed]
-        values = {"driver_version": version, "cuda_version": 12090, "count": len(listed)}
-        for number, card in enumerate(listed):
-            values.update(device_values(number, _card_values(card, listed)))
-            for instance in card.mig or ():
-                values.update(device_values(1000 + number * 10 + instance.slot, _mig_values(card, instance)))
+        values = describe(cards, version, 12090)
         super().__init__(host, f"{directory}/libnvidia-ml.so.{version}", "nvidia.c", "libnvidia-ml.so.1", values)
         host.link(f"{directory}/libnvidia-ml.so.1", self.path.name)
 
 
-def add_to_bus(host, cards, driver=None):
+def add_to_bus(host, cards, driver=None, class_code=0x0302):
     """The cards alone: with no `driver`, a host on its first day."""
     for card in cards:
         if card.address:
             files = link_files(**card.link)
             host.add_pci(
-                card.address, 0x10DE, card.device_id, 0x0302, driver, above=card.above, numa=card.numa, **files
+                card.address,
+                card.vendor_id,
+                card.device_id,
+                class_code,
+                driver,
+                above=card.above,
+                numa=card.numa,
+                **files,
             )
 
 
@@ -216,6 +229,17 @@ def add_switches(host, count=4, manager_version=None, running=True):
             host.add_process(1717, "nv-fabricmanager")
 
 
+def describe(cards, driver_version, runtime_version):
+    """The description that an NVML-shaped library answers from."""
+    listed = [card for card in cards if card.listed]
+    values = {"driver_version": driver_version, "cuda_version": runtime_version, "count": len(listed)}
+    for number, card in enumerate(listed):
+        values.update(device_values(number, _card_values(card, listed)))
+        for instance in card.mig or ():
+            values.update(device_values(1000 + number * 10 + instance.slot, _mig_values(card, instance)))
+    return values
+
+
 def _times(value, factor):
     return None if value is None else value * factor
 
@@ -227,7 +251,7 @@ def _card_values(card, cards):
         "serial": card.serial,
         "minor": card.minor,
         "address": card.address,
-        "pci_device_id": card.device_id << 16 | 0x10DE,
+        "pci_device_id": card.device_id << 16 | card.vendor_id,
         "memory": _times(card.memory_mib, MIB),
         "memory_used": card.memory_used_mib * MIB,
         "memory_reserved": RESERVED_MIB * MIB,
@@ -243,6 +267,7 @@ def _card_values(card, cards):
         "remap_pending": card.remap_pending,
         "remap_failed": card.remap_failed,
         "virtualization": card.virtualization,
+        "health": card.health,
         "mig_mode": int(card.mig is not None) if card.architecture in (7, 9) else None,
         "mig_slots": 7,
         "links": len(card.nvlinks) or None,

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from .._host import Host
 from .._pci import PCI_DEVICES, PciFunction, address_numbers
+from .._vendor_table import Vendor
 
 _GENERATIONS = {2.5: 1, 5.0: 2, 8.0: 3, 16.0: 4, 32.0: 5, 64.0: 6, 128.0: 7}
 _WIDTHS = (1, 2, 4, 8, 12, 16, 32)  # 0, 63 and 255 are what a card that cannot be read shows
@@ -25,6 +26,13 @@ def scan(host: Host, vendor_ids: Iterable[int]) -> list[PciFunction]:
             driver, parent = host.link_name(f"{path}/driver"), host.link_name(f"{path}/physfn")
             functions.append(PciFunction(address, vendor_id, device_id, f"{class_code >> 8:04x}", driver, parent))
     return sorted(functions, key=lambda function: address_numbers(function.address) or ())
+
+
+def is_bypassed(host: Host, vendor: Vendor) -> bool:
+    """Whether the vendor has a device here that the bus does not show, as on WSL2, on a Jetson or in a sandbox."""
+    if any(map(host.exists, vendor.markers)):
+        return True
+    return bool(vendor.control_node and host.exists(vendor.control_node) and not host.entries(PCI_DEVICES))
 
 
 def ancestry(host: Host, address: str) -> list[str]:

@@ -26,9 +26,7 @@ def collect(
     present = {}
     for row in rows:
         own = [function for function in functions if function.vendor_id == row.pci_vendor]
-        if any(function.class_code.startswith(row.pci_classes) for function in own) or any(
-            map(host.exists, row.markers)
-        ):
+        if any(function.class_code.startswith(row.pci_classes) for function in own) or bus.is_bypassed(host, row):
             present[row.name] = own
     if present:
         from .survey import survey

@@ -22,8 +22,7 @@ class VendorBus:
         self.switches = sum(function.class_code == plugin.switch_class for function in functions)
         bound = any(self.unusable_state(function) is None for function in self.functions)
         self.driver_loaded = bound or any(host.exists(f"/sys/module/{name}") for name in plugin.kernel_modules)
-        # With no function on the bus, a marker file brought us here: WSL2, a Jetson, a sandbox.
-        self.worth_asking = bound or (not self.functions and any(map(host.exists, row.markers)))
+        self.worth_asking = bound or (not self.functions and bus.is_bypassed(host, row))
         self._slots = bus.Slots(host)
 
     def unusable_state(self, function: PciFunction) -> str | None:

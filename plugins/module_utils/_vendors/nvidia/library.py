@@ -27,6 +27,9 @@ class Pynvml(Nvml):
     def __init__(self, library: Library, package: Any) -> None:
         super().__init__(library)
         self._package = package
+        # An older pynvml lacks a function or an argument; a newer one has its own error for an older driver.
+        mismatch = getattr(package, "NVMLLibraryMismatchError", AttributeError)
+        self._gaps = (AttributeError, TypeError, UnicodeDecodeError, mismatch)
         # pynvml has no option for the library's path; it loads one by name only while this is unset.
         package.nvmlInit.__globals__["nvmlLib"] = library.handle
 
@@ -36,11 +39,11 @@ class Pynvml(Nvml):
             function, arguments = "nvmlDeviceGetMemoryInfo", (*inputs, versioned(MemoryV2).version)
         try:
             return getattr(self._package, function)(*arguments)
-        except (AttributeError, TypeError, UnicodeDecodeError):
-            pass  # an older pynvml, or bytes that it cannot decode
         except self._package.NVMLError as error:
             if error.value != FUNCTION_NOT_FOUND:
                 raise self.library.error(f"nvml{name}", error.value) from error
+        except self._gaps:
+            pass
         return super().call(name, *inputs)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ..._host import Host
 from ..._pci import PciFunction
 from ..._records import Device, VendorReport
-from ..plugin import Reader, VendorPlugin
+from ..plugin import DriverError, Reader, VendorPlugin
 from . import models
 
 if TYPE_CHECKING:
@@ -23,9 +23,15 @@ class Nvidia(VendorPlugin):
     switch_class = "0680"
 
     def open(self, host: Host, functions: list[PciFunction]) -> Reader:
+        from .integrated import BoardReader, is_jetson
         from .reader import NvidiaReader
 
-        return NvidiaReader(host, self.kernel_version(host))
+        try:
+            return NvidiaReader(host, self.kernel_version(host))
+        except DriverError as error:
+            if error.code == "no_library" and not functions and is_jetson(host):
+                return BoardReader(host)
+            raise
 
     def container_edits(self, host: Host, report: VendorReport, options: EditOptions) -> VendorEdits:
         from .edits import container_edits

@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 
 from ..native import CallError, Library
 
+INVALID_ARGUMENT = 2
 NOT_SUPPORTED = 3
 NO_PERMISSION = 4
 NOT_FOUND = 6
-INSUFFICIENT_SIZE = 7
 DRIVER_NOT_LOADED = 9
 FUNCTION_NOT_FOUND = 13
 VERSION_MISMATCH = 18
 
 MEANINGS = {
     1: "not initialised",
-    2: "invalid argument",
+    INVALID_ARGUMENT: "invalid argument",
     NOT_SUPPORTED: "not supported",
     NO_PERMISSION: "no permission",
     NOT_FOUND: "not found",
@@ -142,6 +142,7 @@ def _processes(function: Callable[..., None], handle: object) -> list[ProcessInf
 class Call(NamedTuple):
     shape: Shape
     suffixes: tuple[str, ...] = ("",)  # the symbol's versions that share this signature, newest first
+    prefix: str | None = None  # where it is not the library's usual one
 
 
 _HANDLE = struct(c_void_p)
@@ -197,8 +198,8 @@ class Nvml:
         self._calls = {**CALLS, **(calls or {})}
 
     def call(self, name: str, *inputs: object) -> Any:
-        shape, suffixes = self._calls[name]
-        symbols = [self._prefix + name + suffix for suffix in suffixes]
+        shape, suffixes, prefix = self._calls[name]
+        symbols = [(prefix or self._prefix) + name + suffix for suffix in suffixes]
         symbol = next(filter(self.library.has, symbols), symbols[0])
         return shape(lambda *arguments: self.library.call(symbol, *arguments), *inputs)
 

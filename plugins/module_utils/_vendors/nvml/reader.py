@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator
 from itertools import combinations
 from typing import Any, ClassVar
 
 from ..._host import Host
-from ..._pci import normalise_address
 from ..._records import LOST, UNKNOWN, Device, Usage, VendorReport
-from ..._sizes import MIB
 from ..native import CallError, checked_count, text
 from ..plugin import DriverError, Reader, Reading
+from . import mig
 from .binding import DRIVER_NOT_LOADED, NO_PERMISSION, VERSION_MISMATCH, Nvml, Queries
+from .fast_links import Interconnect, Ports
+from .figures import memory_mib, memory_used_mib, pci_address, watts
 
 _DISTANCES = {0: "board", 10: "pix", 20: "pxb", 30: "phb", 40: "node", 50: "sys"}
-_MEMORY = ("DeviceGetMemoryInfo_v2", "DeviceGetMemoryInfo")  # version 1 counts the driver's reserve as used
 _TEMPERATURE = ("DeviceGetTemperatureV", "DeviceGetTemperature")
 _CHIP_SENSOR = 0
 
@@ -25,11 +24,12 @@ class NvmlReader(Reader):
     vendor: ClassVar[str]
     runtime_version_call: ClassVar[str] = "SystemGetCudaDriverVersion"
     capability_call: ClassVar[str] = "DeviceGetCudaComputeCapability"
+    interconnect: ClassVar[Interconnect | None] = None
 
     def __init__(self, host: Host, nvml: Nvml) -> None:
         self.host = host
         self.nvml = nvml
-        self.cards: list[tuple[Device, Queries]] = []  # those that answered the inventory
+        self._cards: list[tuple[int, str | None, Queries]] = []  # index and address of those that answered
         try:
             nvml.call("Init")
         except CallError as error:
@@ -50,7 +50,10 @@ class NvmlReader(Reader):
 
     @abstractmethod
     def add_health(self, usage: Usage, queries: Queries) -> None:
-        """Set `ecc_uncorrected`, `faults` and `healthy`, as far as the library tells."""
+        """Set `ecc_uncorrected` and further `faults`, as far as the library tells."""
+
+    def processes(self, queries: Queries) -> list[dict[str, Any]] | None:
+        return None
 
     def inventory(self) -> VendorReport:
         devices = [self._device(index) for index in range(self._count())]
@@ -70,38 +73,44 @@ class NvmlReader(Reader):
                 queries = Queries(self.nvml, self.nvml.call("DeviceGetHandleByIndex", index))
             except CallError:
                 continue  # the inventory reports a device that has no reading
-            readings.extend(self.readings(queries))
+            readings.append(self._reading(queries))
+            readings.extend(map(self._partition_reading, mig.instances(queries)))
         return readings
 
-    def readings(self, queries: Queries) -> Iterator[Reading]:
+    def _reading(self, queries: Queries) -> Reading:
         uuid = text(queries.get("DeviceGetUUID"))
         load = queries.get("DeviceGetUtilizationRates")
         usage = Usage(
             memory_used_mib=memory_used_mib(queries),
             utilization_percent=load.gpu if load else None,
             temperature_c=queries.first(_TEMPERATURE, _CHIP_SENSOR),
-            power_w=_watts(queries.get("DeviceGetPowerUsage")),
+            power_w=watts(queries.get("DeviceGetPowerUsage")),
+            processes=self.processes(queries),
         )
         self.add_health(usage, queries)
+        if usage.ecc_uncorrected:
+            usage.faults.append(f"{usage.ecc_uncorrected} uncorrected ECC errors since the driver was loaded")
         if queries.card_fault:
-            usage.healthy = False
             usage.faults.append(str(queries.card_fault))
+        answered = usage != Usage() and not queries.errors
+        usage.healthy = False if usage.faults else answered or None
         address = None if uuid else pci_address(queries.get("DeviceGetPciInfo"))
-        yield Reading(uuid, usage, address, str(queries.errors[0]) if queries.errors else None)
+        return Reading(uuid, usage, address, str(queries.errors[0]) if queries.errors else None)
+
+    def _partition_reading(self, queries: Queries) -> Reading:
+        usage = Usage(memory_used_mib=memory_used_mib(queries), processes=self.processes(queries))
+        return Reading(text(queries.get("DeviceGetUUID")), usage)
 
     def links(self) -> dict[tuple[int, int], str]:
+        fast = self.interconnect
+        ports = {index: Ports(queries, address, fast.stem) for index, address, queries in self._cards} if fast else {}
         found = {}
-        for (one, one_queries), (other, other_queries) in combinations(self.cards, 2):
-            link = self.fast_link(one, other) or _DISTANCES.get(
-                one_queries.get("DeviceGetTopologyCommonAncestor", other_queries.handle)
-            )
-            if link and one.index is not None and other.index is not None:
-                found[one.index, other.index] = link
+        for (one, _, queries), (other, _, other_queries) in combinations(self._cards, 2):
+            if fast and ports[one].reach(ports[other]):
+                found[one, other] = fast.name
+            elif distance := _DISTANCES.get(queries.get("DeviceGetTopologyCommonAncestor", other_queries.handle)):
+                found[one, other] = distance
         return found
-
-    def fast_link(self, one: Device, other: Device) -> str | None:
-        """The name of the vendor's own interconnect, if it joins the two."""
-        return None
 
     def _device(self, index: int) -> Device:
         try:
@@ -120,7 +129,7 @@ class NvmlReader(Reader):
         if fault:
             device.state, device.reason = LOST, str(fault)
         else:
-            self.cards.append((device, queries))
+            self._cards.append((index, device.pci_address, queries))
         return device
 
     def _describe(self, device: Device, queries: Queries) -> None:
@@ -128,7 +137,7 @@ class NvmlReader(Reader):
         device.serial = text(queries.get("DeviceGetSerial"))
         device.minor_number = queries.get("DeviceGetMinorNumber")
         device.cores = queries.get("DeviceGetNumGpuCores")
-        device.power_limit_w = _watts(queries.first(("DeviceGetEnforcedPowerLimit", "DeviceGetPowerManagementLimit")))
+        device.power_limit_w = watts(queries.first(("DeviceGetEnforcedPowerLimit", "DeviceGetPowerManagementLimit")))
         major, minor = queries.get(self.capability_call) or (0, 0)
         device.compute_capability = f"{major}.{minor}" if 0 < major < 100 and 0 <= minor < 100 else None
         earlier_errors = len(queries.errors)
@@ -143,21 +152,3 @@ class NvmlReader(Reader):
             return self.nvml.call(name)
         except CallError:
             return None
-
-
-def pci_address(info: Any) -> str | None:
-    return (normalise_address(text(info.busId)) or normalise_address(text(info.busIdLegacy))) if info else None
-
-
-def memory_mib(queries: Queries) -> int | None:
-    memory = queries.first(_MEMORY)
-    return (memory.total // MIB or None) if memory else None
-
-
-def memory_used_mib(queries: Queries) -> int | None:
-    memory = queries.first(_MEMORY)
-    return int(memory.used // MIB) if memory and memory.total else None
-
-
-def _watts(milliwatts: int | None) -> int | None:
-    return None if milliwatts is None else round(milliwatts / 1000)

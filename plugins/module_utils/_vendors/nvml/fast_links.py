@@ -1,0 +1,44 @@
+"""Which cards a vendor's own interconnect joins: NVLink, or T-Head's ICN."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .binding import INVALID_ARGUMENT, Queries
+from .figures import pci_address
+
+_MAX_LINKS = 36
+_ACTIVE = 1
+_SWITCH = 2
+_FAST_LINK_CAPABILITY = 2
+_USABLE = 0
+
+
+class Interconnect(NamedTuple):
+    name: str  # in the topology
+    stem: str  # in the names of its calls
+
+
+class Ports:
+    """Where one card's active links lead."""
+
+    def __init__(self, queries: Queries, address: str | None, stem: str) -> None:
+        self._queries, self._address = queries, address
+        self._peers: set[str | None] = set()
+        self._switched = False
+        for link in range(_MAX_LINKS):
+            state = queries.get(f"DeviceGet{stem}State", link)
+            if queries.status == INVALID_ARGUMENT:  # past the card's last link
+                break
+            if state == _ACTIVE and queries.get(f"DeviceGet{stem}RemoteDeviceType", link) == _SWITCH:
+                self._switched = True
+            elif state == _ACTIVE:
+                self._peers.add(pci_address(queries.get(f"DeviceGet{stem}RemotePciInfo", link)))
+
+    def reach(self, other: Ports) -> bool:
+        if other._address and other._address in self._peers:
+            return True
+        if not (self._switched and other._switched):
+            return False
+        # Behind a switch no link names a peer, and a partitioned fabric does not join every pair.
+        return self._queries.get("DeviceGetP2PStatus", other._queries.handle, _FAST_LINK_CAPABILITY) in (_USABLE, None)
