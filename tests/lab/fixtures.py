@@ -1,0 +1,67 @@
+"""The lab as pytest fixtures. Daemons start on first use and last for the session; each test gets them reset."""
+
+import contextlib
+
+import pytest
+
+from tests.lab.errors import LabUnavailable
+from tests.support.needs import unavailable
+
+
+@contextlib.contextmanager
+def where_available():
+    try:
+        yield
+    except LabUnavailable as error:
+        unavailable(str(error))
+
+
+@pytest.fixture(scope="session")
+def lab():
+    from tests.lab.lab import Lab  # every pytest run loads this file; few need the lab
+
+    with where_available(), Lab() as started:
+        yield started
+
+
+def _clean_engine(lab, name):
+    with where_available():
+        handle = lab.engine(name)
+    yield handle
+    handle.reset()
+
+
+@pytest.fixture
+def docker(lab):
+    yield from _clean_engine(lab, "docker")
+
+
+@pytest.fixture
+def docker26(lab):
+    yield from _clean_engine(lab, "docker26")
+
+
+@pytest.fixture
+def podman(lab):
+    yield from _clean_engine(lab, "podman")
+
+
+@pytest.fixture
+def podman4(lab):
+    yield from _clean_engine(lab, "podman4")
+
+
+@pytest.fixture(params=["docker", "podman"])
+def engine(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["docker", "docker26", "podman", "podman4"])
+def any_engine(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def registry(lab):
+    with where_available():
+        return lab.registry()
