@@ -1,0 +1,128 @@
+"""A Node as the check needs it, and its free stock once its Pods and its ledger are known."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from .._kube.node_inventory import ANNOTATION, CardGroup, parse_annotation
+from .cards import Card, Holder, Pool, Stock
+from .ledgers import Ledger
+from .models import OPERATOR_PREFIX, describes_cards, groups_from_labels, pins_of, spellings
+from .names import INSTANCE, SHARE, WHOLE, Name, ResourceNames
+from .reading import MALFORMED, NOTHING, Json, amount, condition, fault_of, text_map, typed
+
+CORDON = "node.kubernetes.io/unschedulable"
+
+
+class Taint(NamedTuple):
+    key: str
+    value: str
+    effect: str
+
+
+class Offer(NamedTuple):
+    resource: str
+    name: Name
+    allocatable: int
+    capacity: int
+
+
+class Node(NamedTuple):
+    name: str
+    labels: Mapping[str, str]
+    taints: tuple[Taint, ...] = ()
+    is_ready: bool = True
+    offers: tuple[Offer, ...] = ()
+    groups: Sequence[CardGroup] = ()
+    fault: str | None = None
+
+
+def read_node(item: Json, names: ResourceNames) -> Node:
+    metadata = item["metadata"]
+    node = Node(typed(metadata["name"], str, "metadata.name"), NOTHING)
+    try:
+        labels = text_map(metadata.get("labels"), "metadata.labels")
+        node = Node(node.name, labels)
+        is_ready = str(condition(item, "Ready").get("status", True)) == "True" and "deletionTimestamp" not in metadata
+        offers = _offers(item.get("status") or NOTHING, names)
+        annotation = (metadata.get("annotations") or NOTHING).get(ANNOTATION)
+        if annotation is None:
+            groups = _labelled_groups(tuple([pair for pair in labels.items() if describes_cards(pair[0])]), offers)
+        else:
+            groups = parse_annotation(annotation)
+        return Node(node.name, labels, _taints(item.get("spec") or NOTHING), is_ready, offers, groups)
+    except MALFORMED as error:
+        return node._replace(fault=fault_of(error))
+
+
+def _offers(status: Json, names: ResourceNames) -> tuple[Offer, ...]:
+    allocatable, capacity = status.get("allocatable") or NOTHING, status.get("capacity") or NOTHING
+    offers = [
+        Offer(resource, name, amount(quantity), amount(capacity.get(resource, quantity)))
+        for resource, quantity in allocatable.items()
+        if (name := names[resource])
+    ]
+    return tuple(sorted(offers))
+
+
+@lru_cache(maxsize=1024)
+def _labelled_groups(labels: tuple[tuple[str, str], ...], offers: tuple[Offer, ...]) -> list[CardGroup]:
+    capacities: dict[str, int] = {}
+    for offer in offers:
+        whole = offer.capacity if offer.name.kind == WHOLE else 0
+        capacities[offer.name.vendor] = max(whole, capacities.get(offer.name.vendor, 0))
+    return [group for vendor, most in capacities.items() for group in groups_from_labels(dict(labels), vendor, most)]
+
+
+def _taints(spec: Json) -> tuple[Taint, ...]:
+    taints = [
+        Taint(typed(taint["key"], str, "a taint's key"), str(taint.get("value") or ""), str(taint["effect"]))
+        for taint in spec.get("taints") or ()
+        if taint["effect"] != "PreferNoSchedule"
+    ]
+    if spec.get("unschedulable"):
+        taints.append(Taint(CORDON, "", "NoSchedule"))
+    return tuple(taints)
+
+
+def stock_of(node: Node, used: Mapping[str, int], ledger: Ledger | None) -> Stock:
+    counts = tuple([(offer.resource, max(0, offer.allocatable - used.get(offer.resource, 0))) for offer in node.offers])
+    holders: list[Holder] = list(_named_cards(node, ledger.cards)) if ledger else []
+    if len(node.groups) > 1:
+        for offer, (_resource, free) in zip(node.offers, counts):
+            holders.extend(_pools(node.groups, offer, free))
+    return Stock(counts, tuple(holders))
+
+
+def _pools(groups: Sequence[CardGroup], offer: Offer, free: int) -> list[Pool]:
+    """Nobody knows which card a Pod holds, so each card that is not free is charged to every model."""
+    groups = [group for group in groups if group.vendor == offer.name.vendor]
+    if len(groups) < 2 or offer.name.kind not in (WHOLE, SHARE, INSTANCE):
+        return []
+    sizes: dict[frozenset[str], int] = {}
+    for group in groups:
+        names = spellings(group.model, group.name)
+        size = group.partitions.get(offer.name.detail, 0) if offer.name.detail else group.cards - group.partitioned
+        sizes[names] = sizes.get(names, 0) + size
+    busy = max(sum(sizes.values()), offer.capacity) - free
+    return [Pool(offer.resource, names, max(0, size - busy)) for names, size in sizes.items()]
+
+
+def _named_cards(node: Node, cards: Sequence[Card]) -> Iterator[Card]:
+    """A ledger's cards, answering also to what the node's other labellers call them."""
+    products = {(card.vendor, card.names) for card in cards}
+    names = {}
+    for vendor, known in products:
+        others = [spellings(group.model, group.name) for group in node.groups if group.vendor == vendor]
+        aliases = [found for found in others if found & known]
+        if sum(owner == vendor for owner, _names in products) == 1:
+            pins = [pin for pin in pins_of(node.labels) if pin.vendor == vendor and pin.labeller != OPERATOR_PREFIX]
+            # Two models from one labeller mean that the ledger and the labels disagree.
+            if len({pin.labeller for pin in pins}) == len(pins):
+                aliases.extend(spellings(pin.model) for pin in pins)
+        names[vendor, known] = known.union(*aliases)
+    for card in cards:
+        known = names[card.vendor, card.names]
+        yield card if known == card.names else card._replace(names=known)

@@ -1,0 +1,36 @@
+"""Judge objects in this process."""
+
+from ansible_collections.gpufleet.core.plugins.module_utils._admission.budget import Budget
+from ansible_collections.gpufleet.core.plugins.module_utils._admission.dump import read_dump
+from ansible_collections.gpufleet.core.plugins.module_utils._admission.judge import judge
+from ansible_collections.gpufleet.core.plugins.module_utils._admission.names import ResourceNames
+from tests.support.kueue import flavor
+
+ANY = flavor("any")
+H100 = flavor("h100", {"gpufleet.core/nvidia-h100": "true"})
+L4 = flavor("l4", {"gpufleet.core/nvidia-l4": "true"})
+READY = ("Ready", None)
+
+
+def verdicts(*objects, warnings=None, checks=None, resource_names=None, budget=Budget):
+    snapshot = read_dump([ANY, H100, L4, *objects], ResourceNames(resource_names))
+    return list(judge(snapshot, checks, (warnings if warnings is not None else []).append, budget))
+
+
+def verdict(*objects, **options):
+    (only,) = verdicts(*objects, **options)
+    return only
+
+
+def answer(*objects, **options):
+    """The state and the cause."""
+    found = verdict(*objects, **options)
+    return found.state, found.cause
+
+
+def retry(cause):
+    return "Retry", cause
+
+
+def nodes_of(found):
+    return {(seat["role"], seat["node"]): seat["pods"] for seat in found.placement}

@@ -1,0 +1,75 @@
+"""When to write, and what."""
+
+import pytest
+
+from ansible_collections.gpufleet.core.plugins.module_utils._admission.patches import verdict_patch
+from tests.support.kueue import CHECK, KUEUE, LONG_AGO, entry, node, role, workload
+from tests.unit.admission.judging import verdict, verdicts
+
+NOW = "2026-06-01T12:00:00Z"
+SHORT = verdict(node("n", 1), workload(role(count=2))).message
+FINE = verdict(node("n", 2), workload(role(count=2))).message
+
+
+def patch(*checks, cards=1, ours=(CHECK,)):
+    job = workload(role(count=2), checks=list(checks))
+    job["metadata"].update(uid="uid-7", resourceVersion="41")
+    return verdict_patch(verdict(node("n", cards), job), ours, 45, NOW)
+
+
+def entries(*checks, **options):
+    return patch(*checks, **options)["status"]["admissionChecks"]
+
+
+def test_a_patch_names_the_version_and_holds_only_our_fields():
+    assert patch(entry("theirs"), entry(retryCount=3)) == {
+        "apiVersion": KUEUE,
+        "kind": "Workload",
+        "metadata": {"name": "job", "namespace": "team", "uid": "uid-7", "resourceVersion": "41"},
+        "status": {"admissionChecks": [entry(CHECK, "Retry", SHORT, requeueAfterSeconds=45, lastTransitionTime=NOW)]},
+    }
+
+
+def test_a25_no_write_when_all_agrees():
+    assert patch(entry(CHECK, "Retry", SHORT, requeueAfterSeconds=45, retryCount=2)) is None
+
+
+def test_a25_a_delay_left_by_kueue_does_not_matter_to_ready():
+    assert patch(entry(CHECK, "Ready", FINE, requeueAfterSeconds=7), cards=2) is None
+    assert entries(entry(requeueAfterSeconds=7), cards=2) == [entry(CHECK, "Ready", FINE, lastTransitionTime=NOW)]
+
+
+def test_a26_new_words_are_written_and_do_not_restart_the_delay():
+    (written,) = entries(entry(CHECK, "Retry", "no_nodes: earlier", requeueAfterSeconds=45))
+    assert (written["message"], written["lastTransitionTime"]) == (SHORT, LONG_AGO)
+    assert SHORT.startswith("shortage: ")
+
+
+@pytest.mark.parametrize("delay", [{}, {"requeueAfterSeconds": 30}])
+def test_a27_a_missing_or_other_delay_is_written(delay):
+    assert entries(entry(CHECK, "Retry", SHORT, **delay))[0]["requeueAfterSeconds"] == 45
+
+
+def test_a28_both_our_entries_go_together_and_none_is_added():
+    right = entry("second", "Retry", SHORT, requeueAfterSeconds=45)
+    written = entries(right, entry(), ours=(CHECK, "second", "not-listed"))
+    assert written == [{**right, "name": CHECK, "lastTransitionTime": NOW}, right]
+
+
+@pytest.mark.parametrize(
+    "state",
+    [{"conditions": ["Admitted"]}, {"conditions": ["Evicted"]}, {"conditions": ["Finished"]}, {"active": False}],
+)
+def test_a41_only_a_workload_that_awaits_its_checks_is_judged(state):
+    assert [found.workload.name for found in verdicts(workload(**state), workload(name="open"))] == ["open"]
+
+
+def test_a_workload_without_quota_is_not_judged():
+    job = workload()
+    job["status"]["conditions"][0]["status"] = "False"
+    assert verdicts(job) == []
+
+
+def test_on_a_cluster_a_workload_must_list_our_check():
+    jobs = [workload(name="ours"), workload(name="theirs", checks=[entry("provisioning")])]
+    assert [found.workload.name for found in verdicts(*jobs, checks=[CHECK])] == ["ours"]
