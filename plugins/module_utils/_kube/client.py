@@ -117,13 +117,14 @@ class Client:
         """Hand a reply that is not JSON, such as a log, to `consume` in pieces. A retry calls it anew."""
         return self._call("GET", path, query, lambda response: consume(response.stream(_CHUNK_BYTES)))
 
-    def events(self, path: str, query: Mapping[str, Any], seconds: int) -> Iterator[Json]:
+    def events(self, path: str, query: Mapping[str, Any], seconds: int, opened: Callable[[], None]) -> Iterator[Json]:
         """One watch, of about that length. A broken one simply ends: the caller goes on from the last version."""
         from urllib3.exceptions import HTTPError
 
         query = {**query, "watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": seconds}
         response = self._retry(lambda limit: self._send("GET", path, query, limit, read_seconds=seconds + 5))
         try:
+            opened()
             pending = b""
             for chunk in response.stream(_CHUNK_BYTES):
                 *lines, pending = (pending + chunk).split(b"\n")

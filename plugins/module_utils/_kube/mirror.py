@@ -39,6 +39,10 @@ class Mirror:
         with self._lock:
             return list(self._objects.values())
 
+    def is_current(self) -> bool:
+        """False from the end of one watch until the next is open, or a new list is in."""
+        return self._current
+
     def start(self) -> None:
         if self._thread is None:
             self._thread = threading.Thread(target=self._follow, daemon=True)
@@ -58,23 +62,31 @@ class Mirror:
     def _list(self) -> None:
         found, self._version = self._client.listing(self._path, labels=self._labels, fields=self._fields)
         self._objects = {item["metadata"]["uid"]: item for item in found}
+        self._current = True
+
+    def _opened(self) -> None:
+        if not self._current:
+            self._current = True
+            self._changed.set()
 
     def _follow(self) -> None:
         try:
             while not self._closed.is_set():
-                if not self._watch():
+                expired = not self._watch()
+                self._current = False
+                if expired:
                     self._list()
                     self._changed.set()
                 time.sleep(_PAUSE_SECONDS)
         except Exception as error:  # noqa: BLE001 - raised again in the reader's thread
-            self._failure = error
+            self._failure, self._current = error, False
             self._changed.set()
 
     def _watch(self) -> bool:
         """Follow one watch to its end. False where our version is of no more use."""
         query = {"labelSelector": self._labels, "fieldSelector": self._fields, "resourceVersion": self._version}
         try:
-            for event in self._client.events(self._path, query, _WATCH_SECONDS):
+            for event in self._client.events(self._path, query, _WATCH_SECONDS, self._opened):
                 if event["type"] == "ERROR":
                     return False
                 if self._closed.is_set():

@@ -1,4 +1,4 @@
-"""The connection options, spelled as in kubernetes.core. Modules import this file whatever the engine: keep it light."""
+"""The connection options, spelled as in kubernetes.core. Imported whatever the engine, so keep this file light."""
 
 from __future__ import annotations
 
