@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from ansible_collections.gpufleet.core.plugins.module_utils._errors import GpufleetError
-from tests.simulator import nvidia
+from tests.simulator import cambricon, nvidia
 from tests.simulator.nvidia_files import capability_minor
 from tests.unit.cdi.rig import STRESS, codes, node_paths, nodes_by_name, save, small_spec
 
@@ -90,6 +90,14 @@ def test_a_driver_that_does_not_answer_is_not_an_empty_host(rig, fault, code):
     assert result["msg"] == f"{result['problems'][0]['message']} {rig.file} is left as it was."
 
 
+def test_one_vendors_fault_does_not_hold_back_anothers_file(rig):
+    cambricon.install(rig.host, cambricon.cards(2))
+    rig.driver.fault(nvidia.START, "crash")
+    result = rig.failure()
+    assert (result["changed"], codes(result)) == (True, ["driver_crashed"])
+    assert [path.name for path in rig.etc.iterdir()] == ["gpufleet-cambricon.json"]
+
+
 def test_with_every_card_lost_the_old_file_stays(rig):
     spec = rig.sync()["specs"][0]["spec"]
     rig.driver.fault("nvmlDeviceGetHandleByIndex_v2", 15)
@@ -147,7 +155,8 @@ def test_whichever_call_misbehaves_no_name_gives_a_wrong_node(bare, fault):
     cards = nvidia.cards(3)
     nvidia.slices(cards[2], 2)
     bare.install(cards).sync()
-    truth = nodes_by_name(bare.spec())
+    # A driver that denies MIG gets the whole card offered, under the card's own names.
+    truth = {**nodes_by_name(bare.spec()), "2": ["/dev/nvidia1"], cards[2].uuid: ["/dev/nvidia1"]}
     for function in sorted(set(bare.driver.calls())):
         bare.driver.heal()
         bare.driver.fault(function, fault)
@@ -158,6 +167,6 @@ def test_whichever_call_misbehaves_no_name_gives_a_wrong_node(bare, fault):
         nodes = nodes_by_name(bare.spec())
         assert set(nodes.pop("all")) <= set(truth["all"]), function
         # An index or UUID may be lost or odd, but whatever keeps a true name keeps its true nodes.
-        assert all(paths == truth.get(name, paths) and paths in truth.values() for name, paths in nodes.items()), (
-            function
-        )
+        for name, paths in nodes.items():
+            assert paths == truth.get(name, paths), (function, name)
+            assert paths in truth.values(), (function, name)

@@ -124,7 +124,8 @@ def test_jetson_follows_jetpacks_lists(bare):
     bare.host.add_node("/dev/dri/card1", 226, 1)
     bare.host.write("/lib/firmware/tegra23x/nvdec.fw", "x")
     rows = "\ufeffdev, /dev/dri/card*\r\n# dev, /dev/nvmap2\r\n\r\ndir,/lib/firmware/tegra23x/ \r\nlib, /absent.so\r\n"
-    bare.host.write(f"{TEGRA_LISTS}/l4t.csv", rows.encode())
+    bare.host.link("/lib/firmware/tegra23x/current.fw", "nvdec.fw")
+    bare.host.write(f"{TEGRA_LISTS}/l4t.csv", rows.encode() + b"sym, /lib/firmware/tegra23x/current.fw")
     bare.sync()
     nodes, found = nodes_by_name(bare.spec()), mounts(bare.spec())
     assert list(nodes) == ["0", bare.cards[0].uuid, "all"]
@@ -138,4 +139,5 @@ def test_jetson_follows_jetpacks_lists(bare):
     bare.sync()
     links, cache = hook_arguments(bare)
     assert f"libcuda.so.1.1::{LIBRARIES}/nvidia/libcuda.so.1" in links
+    assert not [link for link in links if link.endswith("current.fw")]
     assert cache[3:] == ["--folder", f"{LIBRARIES}/nvidia"]

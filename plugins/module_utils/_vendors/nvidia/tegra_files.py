@@ -37,7 +37,9 @@ def read_lists(host: Host) -> tuple[DriverFiles, list[Node]]:
         )
     real_paths = dict.fromkeys(mount.path for mount in files.values())
     libraries = [library for path in real_paths if _is_library(path) and (library := describe(host, path))]
-    named = tuple((target, link) for link, target in links.items())
+    # A link in a mounted directory comes with it, and could not be made there: the mount is read-only.
+    mounted = tuple(f"{path}/" for path in files)
+    named = tuple((target, link) for link, target in links.items() if not link.startswith(mounted))
     return DriverFiles(libraries, list(files.values()), named), list(nodes.values())
 
 
