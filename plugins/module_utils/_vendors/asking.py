@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import ctypes
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 from .._records import LOST, UNKNOWN, Device
 from .native import CallError, Library
 from .plugin import DriverError
 
-if TYPE_CHECKING:
-    from ctypes import _CData
-
 Answer = TypeVar("Answer")
-Output = TypeVar("Output", bound="_CData")
+Output = TypeVar("Output", bound="ctypes.Structure | ctypes._SimpleCData[Any]")
 
 _SLACK_BYTES = 1024
 
@@ -80,4 +77,4 @@ class Asker:
 
 def blank(kind: type[Output]) -> Output:
     """A zeroed output with room behind it, since a newer library may write a longer struct."""
-    return kind.from_buffer(bytearray(ctypes.sizeof(kind) + _SLACK_BYTES))
+    return cast(Output, kind.from_buffer(bytearray(ctypes.sizeof(kind) + _SLACK_BYTES)))

@@ -57,7 +57,7 @@ class Chip(Asker, ABC):
     def physical_id(self) -> int | None: ...
 
     @abstractmethod
-    def info(self) -> structs.ChipInfo | None: ...
+    def info(self) -> structs.ChipInfoV2 | structs.ChipInfo | None: ...
 
     @abstractmethod
     def uuid(self) -> str | None: ...
@@ -113,7 +113,7 @@ class CardChip(Chip):
         answered = self.ask("dcmi_get_card_id_device_id_from_phyid", byref(card), byref(chip), physical_id)
         return answered and (card.value, chip.value) != self.ids
 
-    def info(self) -> structs.ChipInfo | None:
+    def info(self) -> structs.ChipInfoV2 | structs.ChipInfo | None:
         return self.first(
             partial(self.get, "get_device_chip_info_v2", structs.ChipInfoV2),
             partial(self.get, "get_device_chip_info", structs.ChipInfo),
@@ -168,7 +168,7 @@ class FlatChip(Chip):
     def physical_id(self) -> int | None:
         return _plausible_id(self.number("get_chip_phy_id_by_dev_id"))
 
-    def info(self) -> structs.ChipInfo | None:
+    def info(self) -> structs.ChipInfoV2 | structs.ChipInfo | None:
         return self.get("get_device_chip_info", structs.ChipInfoV2)
 
     def uuid(self) -> str | None:

@@ -100,7 +100,8 @@ class AscendReader(Reader):
                 yield self._device(unit)
 
     def _device(self, chip: Chip) -> Device:
-        device = Device(VENDOR, card_id=chip.card_id, chip_id=chip.chip_id)
+        device = Device(VENDOR)
+        device.card_id, device.chip_id = chip.card_id, chip.chip_id
         self._address(device, chip)
         info = chip.info()
         if info:
@@ -128,7 +129,8 @@ class AscendReader(Reader):
         if number is None:
             device.reason = f"the id that names its node is unreadable ({chip.refusal or 'the answer is no id'})"
         elif chip.disowns(number):
-            device.reason, physical_id = f"the driver also gives its physical id {number} to another chip", None
+            device.reason = f"the driver also gives its physical id {number} to another chip"
+            device.index = device.logic_id = physical_id = None  # either may be the wrong one
         elif node is None:
             device.reason = f"its node {path} does not exist"
         elif None not in (node.minor, physical_id) and node.minor != physical_id:

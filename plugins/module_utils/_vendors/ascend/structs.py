@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from ctypes import Structure, c_char, c_int, c_uint, c_uint8, c_uint64, c_ulong
 
+_CHIP_FIELDS = (
+    ("chip_type", c_char * 32),
+    ("chip_name", c_char * 32),
+    ("chip_ver", c_char * 32),
+    ("aicore_cnt", c_uint),
+)
+
 
 class ChipInfo(Structure):
-    _fields_ = (
-        ("chip_type", c_char * 32),
-        ("chip_name", c_char * 32),
-        ("chip_ver", c_char * 32),
-        ("aicore_cnt", c_uint),
-    )
+    _fields_ = _CHIP_FIELDS
 
 
-class ChipInfoV2(ChipInfo):
-    _fields_ = (("npu_name", c_char * 32),)
+class ChipInfoV2(Structure):
+    _fields_ = (*_CHIP_FIELDS, ("npu_name", c_char * 32))
 
 
 class DieId(Structure):
