@@ -65,3 +65,27 @@ def any_engine(request):
 def registry(lab):
     with where_available():
         return lab.registry()
+
+
+@pytest.fixture(scope="session")
+def api_server(lab):
+    with where_available():
+        return lab.api_server()
+
+
+@pytest.fixture(scope="session")
+def cluster(lab):
+    with where_available():
+        return lab.cluster()
+
+
+@pytest.fixture
+def api_namespace(api_server):
+    with api_server.namespace() as name:
+        yield name
+
+
+@pytest.fixture
+def namespace(cluster):
+    with cluster.namespace() as name:
+        yield name

@@ -3,6 +3,8 @@
 import contextlib
 import itertools
 
+from tests.lab.api_server import ApiServer
+from tests.lab.cluster import Cluster
 from tests.lab.docker import Docker
 from tests.lab.errors import LabError, LabUnavailable
 from tests.lab.podman import Podman, Podman4
@@ -41,6 +43,12 @@ class Lab(Sandbox):
 
     def registry(self):
         return self._once("registry", Registry)
+
+    def api_server(self):
+        return self._once("api_server", ApiServer)
+
+    def cluster(self):
+        return self._once("cluster", Cluster)
 
     @contextlib.contextmanager
     def extra_docker(self, settings=None, release="docker"):

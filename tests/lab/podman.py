@@ -25,6 +25,7 @@ class Podman(Engine):
         super().__init__(sandbox, name)
         self._programs = software.bundle(self.release)
         self._helpers = sandbox.subdirectory(f"{name}/helpers")
+        self._config_dir = self.directory / ".config/containers"
         self._prepare()
         self._write_configuration()
         command = ["env", *assignments(self._environment()), *self._command()]
@@ -52,8 +53,8 @@ class Podman(Engine):
             "HOME": self.directory,
             "PATH": search_path(self._helpers),
             "TMPDIR": self._data / "tmp",
-            "CONTAINERS_CONF": self.directory / "containers.conf",
-            "CONTAINERS_STORAGE_CONF": self.directory / "storage.conf",
+            "CONTAINERS_CONF": self._config_dir / "containers.conf",
+            "CONTAINERS_STORAGE_CONF": self._config_dir / "storage.conf",
             "PODMAN_IGNORE_CGROUPSV1_WARNING": "1",
         }
 
@@ -86,14 +87,12 @@ class Podman(Engine):
         files = {
             "containers.conf": _toml(self._settings()),
             "storage.conf": _toml({"storage": self._storage()}),
-            ".config/containers/registries.conf": _toml(
-                {"[registry]": {"location": registry.ADDRESS, "insecure": True}}
-            ),
-            ".config/containers/policy.json": json.dumps({"default": [{"type": "insecureAcceptAnything"}]}),
+            "registries.conf": _toml({"[registry]": {"location": registry.ADDRESS, "insecure": True}}),
+            "policy.json": json.dumps({"default": [{"type": "insecureAcceptAnything"}]}),
         }
-        (self.directory / ".config/containers").mkdir(parents=True)
+        self._config_dir.mkdir(parents=True)
         for name, text in files.items():
-            (self.directory / name).write_text(text)
+            (self._config_dir / name).write_text(text)
 
     def _remove_containers(self):
         self.cli("rm", "--all", "--force", "--volumes", "--time", "0")

@@ -57,6 +57,7 @@ class Registry:
 
     def _request(self, method, path, body=None, media_type="application/octet-stream"):
         credentials = base64.b64encode(f"{self.username}:{self.password}".encode()).decode()
+        headers = {"Authorization": f"Basic {credentials}", "Content-Type": media_type}
         connection = http.client.HTTPConnection(ADDRESS)
         with self._sandbox.connect(PORT) as connection.sock:
             connection.request(

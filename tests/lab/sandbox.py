@@ -35,6 +35,7 @@ class Sandbox:
         require("setpriv", "end a command with its caller")
         self.busybox = software.bundle("busybox") / "bin/busybox"
         self._subnets = itertools.count(1)
+        self._reserved_ports = []
         keeper.sweep()
         self.directory = Path(tempfile.mkdtemp(prefix=keeper.PREFIX, dir=keeper.PARENT))
         self.data = self.directory / "data"
@@ -117,6 +118,12 @@ class Sandbox:
     def free_port(self):
         with self.in_network(socket.create_server, ("127.0.0.1", 0)) as listener:
             return listener.getsockname()[1]
+
+    def reserve_port(self, port):
+        """Keep the kernel from choosing this port for a client, or for `free_port`."""
+        self._reserved_ports.append(str(port))
+        reserved = Path("/proc/sys/net/ipv4/ip_local_reserved_ports")
+        self.in_network(reserved.write_text, ",".join(self._reserved_ports))
 
     def new_subnet(self):
         """The first three octets of a /24 that nothing else in the lab uses."""
