@@ -72,6 +72,7 @@ class Device:
     physical_id: int | None = None
     logic_id: int | None = None
     card_id: int | None = None
+    chip_id: int | None = None
     device_nodes: list[str] = field(default_factory=list)
     # The part of the CDI name after `=`. None when the device cannot be handed to a container whole.
     cdi_id: str | None = None

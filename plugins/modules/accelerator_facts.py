@@ -146,6 +146,7 @@ ansible_facts:
             physical_id: {description: The vendor's physical id., type: int}
             logic_id: {description: The vendor's logic id., type: int}
             card_id: {description: The board that holds this chip., type: int}
+            chip_id: {description: The chip's number on that board., type: int}
             device_nodes: {description: Its own nodes. Shared ones are in the CDI spec., type: list, elements: str}
             cdi_name:
               description: Its name for a container engine, or V(null) if it cannot be handed to a container whole.

@@ -20,6 +20,7 @@ _RANGES = {
     "physical_id": (0, _MAX_ID),
     "logic_id": (0, _MAX_ID),
     "card_id": (0, _MAX_ID),
+    "chip_id": (0, _MAX_ID),
     "memory_used_mib": (0, _MAX_MIB),
     "utilization_percent": (0, 100),
     "temperature_c": (-60, 200),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -19,18 +20,20 @@ def survey(
     host: Host, present: dict[str, list[PciFunction]], *, usage: bool, topology: bool, timeout: float
 ) -> dict[str, VendorReport]:
     buses = [VendorBus(host, vendor, registry.load(vendor), functions) for vendor, functions in present.items()]
+    deadline = time.monotonic() + timeout
     # A library is left alone where no driver is loaded: starting it could load one.
-    jobs = {side.vendor: partial(_ask, side, usage, topology) for side in buses if side.worth_asking}
+    jobs = {side.vendor: partial(_ask, side, usage, topology, deadline) for side in buses if side.worth_asking}
     outcomes = run_all(jobs, timeout)
     reports = [_report(side, outcomes.get(side.vendor, Outcome({}, None)), usage, topology) for side in buses]
     return {report.vendor: report for report in reports if report.devices or report.failure}
 
 
-def _ask(side: VendorBus, usage: bool, topology: bool) -> Iterator[tuple[str, Any]]:
+def _ask(side: VendorBus, usage: bool, topology: bool, deadline: float) -> Iterator[tuple[str, Any]]:
     yield "known", side.plugin.known_devices(side.host)
     if side.switches:
         yield "fabric_manager", side.plugin.fabric_manager(side.host)
     reader = side.plugin.open(side.host, side.functions)
+    reader.deadline = deadline
     yield "inventory", reader.inventory()
     if topology:
         yield "links", reader.links()

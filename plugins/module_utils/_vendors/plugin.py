@@ -39,6 +39,8 @@ class Reader(ABC):
     `inventory` is called first, then `links` and `usage` if they were asked for.
     """
 
+    deadline: float = float("inf")  # the time.monotonic() at which the child is abandoned
+
     @abstractmethod
     def inventory(self) -> VendorReport:
         """The devices that the driver lists, with no metric call. Whatever sysfs gives is added later.

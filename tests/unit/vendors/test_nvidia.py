@@ -62,6 +62,7 @@ def test_a_card_in_full(host):
         "physical_id": None,
         "logic_id": None,
         "card_id": None,
+        "chip_id": None,
         "device_nodes": ["/dev/nvidia2"],
         "cdi_name": "nvidia.com/gpu=0",
         "partitions": [],
