@@ -1,4 +1,5 @@
-/* The calls that all NVML-shaped libraries have. Define NAME(x) to add the library's prefix before including this.
+/* The calls that all NVML-shaped libraries have. Before including this, define NAME(x) to add the library's prefix,
+ * and RUNTIME(before, after) to name a call that has the compute runtime's name in its middle.
  * A value that the description leaves out is "not supported".
  */
 #pragma once
@@ -35,7 +36,7 @@ static int start(void) {
     return status;
 }
 API int NAME(Init_v2)(void) { return start(); }
-API int NAME(InitWithFlags)(unsigned flags) { return flags ? INVALID_ARGUMENT : start(); }
+API int NAME(InitWithFlags)(unsigned flags) { sim_log(__func__, HOST); return flags ? INVALID_ARGUMENT : start(); }
 API int NAME(Shutdown)(void) { ENTER(HOST); return OK; }
 API const char *NAME(ErrorString)(int status) { return status ? "simulated error" : "success"; }
 
@@ -60,6 +61,17 @@ API int NAME(DeviceGetHandleByIndex_v2)(unsigned index, void **out) {
     int device = enumerations > 1 && sim_has(HOST, "reverse_later") ? count - 1 - index : index;
     ENTER(device);
     *out = (void *)sim_answer((long)HANDLE(device));
+    return OK;
+}
+
+API int RUNTIME(SystemGet, DriverVersion)(int *out) { ENTER(HOST); if (!sim_has(HOST, "cuda_version")) return NOT_SUPPORTED; *out = sim_int(HOST, "cuda_version"); return OK; }
+API int RUNTIME(SystemGet, DriverVersion_v2)(int *out) { ENTER(HOST); if (!sim_has(HOST, "cuda_version")) return NOT_SUPPORTED; *out = sim_int(HOST, "cuda_version"); return OK; }
+
+API int RUNTIME(DeviceGet, ComputeCapability)(void *handle, int *major, int *minor) {
+    DEVICE(handle);
+    NEEDS("capability_major");
+    *major = sim_int(device, "capability_major");
+    *minor = sim_int(device, "capability_minor");
     return OK;
 }
 

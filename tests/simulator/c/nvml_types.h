@@ -4,7 +4,12 @@
 typedef struct {
     char busIdLegacy[16];
     unsigned domain, bus, device, pciDeviceId, pciSubSystemId;
+#ifdef WITH_GLOBAL_PPU_ID
+    char busId[28];
+    unsigned globalPpuId;
+#else
     char busId[32];
+#endif
 } PciInfo;
 
 typedef struct { unsigned long long total, free, used; } Memory;

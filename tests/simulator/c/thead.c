@@ -1,0 +1,13 @@
+/* A simulated libhgml.so. Like the real one, it needs libuki.so and has no path to it. */
+#define NAME(name) hgml##name
+#define RUNTIME(before, after) hgml##before##Hggc##after
+#define FAST_LINK(name) hgmlDeviceGetIcnLink##name
+#include "thead_types.h"
+#include "nvml_common.h"
+#include "nvml_partitions_and_links.h"
+
+API int hgmlDeviceGetMemoryErrorCounter(void *handle, unsigned uncorrected, unsigned lifetime, unsigned place, unsigned long long *out) {
+    DEVICE(handle);
+    *out = uncorrected && !lifetime && place == 2 ? sim_int(device, "ecc_uncorrected") : 77;
+    return OK;
+}
