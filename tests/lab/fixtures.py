@@ -51,6 +51,11 @@ def podman4(lab):
     yield from _clean_engine(lab, "podman4")
 
 
+@pytest.fixture
+def rootless_podman(lab):
+    yield from _clean_engine(lab, "rootless_podman")
+
+
 @pytest.fixture(params=["docker", "podman"])
 def engine(request):
     return request.getfixturevalue(request.param)
@@ -89,3 +94,9 @@ def api_namespace(api_server):
 def namespace(cluster):
     with cluster.namespace() as name:
         yield name
+
+
+@pytest.fixture
+def ssh_fleet(lab):
+    with where_available(), lab.fleet() as fleet:
+        yield fleet

@@ -45,7 +45,12 @@ def isolate(directory, groups):
     socket.sethostname(HOSTNAME)
     replace("/etc/hosts", f"127.0.0.1 localhost {HOSTNAME}\n")
     replace("/etc/resolv.conf", "nameserver 127.0.0.1\n")
-    Path("/run", directory.name).touch()
+    mark(directory.name)
+
+
+def mark(lab):
+    """Leave the sign by which the lab's `enter` script knows that it is already inside."""
+    Path("/run", lab).touch()
 
 
 def tmpfs(target, mode="755"):

@@ -9,7 +9,9 @@ from tests.lab.docker import Docker
 from tests.lab.errors import LabError, LabUnavailable
 from tests.lab.podman import Podman, Podman4
 from tests.lab.registry import Registry
+from tests.lab.rootless import RootlessPodman
 from tests.lab.sandbox import Sandbox
+from tests.lab.ssh import Fleet
 
 __all__ = ["Lab", "LabError", "LabUnavailable"]
 
@@ -18,6 +20,7 @@ ENGINES = {
     "docker26": lambda lab: Docker(lab, "docker26", release="docker26"),
     "podman": lambda lab: Podman(lab, "podman"),
     "podman4": lambda lab: Podman4(lab, "podman4"),
+    "rootless_podman": lambda lab: RootlessPodman(lab, "rootless_podman"),
 }
 
 
@@ -58,3 +61,12 @@ class Lab(Sandbox):
             yield docker
         finally:
             docker.stop()
+
+    @contextlib.contextmanager
+    def fleet(self):
+        """An empty set of SSH hosts, which end with the block."""
+        fleet = Fleet(self, f"fleet-{next(self._numbers)}")
+        try:
+            yield fleet
+        finally:
+            fleet.stop()

@@ -129,6 +129,7 @@ class Podman4(Podman):
         del settings["engine"]["cdi_spec_dirs"], settings["network"]["firewall_driver"]
         settings["network"]["default_network"] = "podman4"
         # This release empties conmon's environment, and the Podman that conmon runs to clean up needs it.
-        conmon = ["env", *assignments(self._environment()), self._program("conmon")]
+        # After an out-of-memory kill conmon also leaves a file in its working directory.
+        conmon = ["env", f"--chdir={self._data}", *assignments(self._environment()), self._program("conmon")]
         settings["engine"]["conmon_path"] = [write_wrapper(self._helpers / "conmon", *conmon)]
         return settings

@@ -74,18 +74,18 @@ class Daemon:
         env = {"PATH": SYSTEM_PATH, "HOME": sandbox.data, "TMPDIR": sandbox.data, **(env or {})}
         detach = ["setsid", "--fork", "sh", "-c", 'cd /; echo $$; exec "$@" </dev/null >>"$0" 2>&1', self.log]
         pid = sandbox.run(*detach, "env", "-i", *assignments(env), *command).stdout.strip()
-        self._proc = sandbox.path(f"/proc/{pid}")
+        self.proc = sandbox.path(f"/proc/{pid}")
 
     @property
     def alive(self):
-        return os.path.exists(self._proc)
+        return os.path.exists(self.proc)
 
     def log_tail(self):
         return Path(self.log).read_text(errors="replace")[-4000:]
 
     def send(self, number):
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            process = os.open(self._proc, os.O_RDONLY)
+            process = os.open(self.proc, os.O_RDONLY)
             try:
                 signal.pidfd_send_signal(process, number)
             finally:

@@ -60,9 +60,7 @@ class Registry:
         headers = {"Authorization": f"Basic {credentials}", "Content-Type": media_type}
         connection = http.client.HTTPConnection(ADDRESS)
         with self._sandbox.connect(PORT) as connection.sock:
-            connection.request(
-                method, path, body, {"Authorization": f"Basic {credentials}", "Content-Type": media_type}
-            )
+            connection.request(method, path, body, headers)
             response = connection.getresponse()
             answer = response.read()
         if response.status >= 300:

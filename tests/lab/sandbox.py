@@ -39,7 +39,8 @@ class Sandbox:
         keeper.sweep()
         self.directory = Path(tempfile.mkdtemp(prefix=keeper.PREFIX, dir=keeper.PARENT))
         self.data = self.directory / "data"
-        with contextlib.ExitStack() as self._cleanup:
+        self._cleanup = contextlib.ExitStack()
+        with self._cleanup:
             self._start_keeper()
             self.run(self.busybox, "ip", "link", "set", "lo", "up")
             self._cleanup = self._cleanup.pop_all()
