@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -45,6 +47,7 @@ class Client:
         self.deadline = deadline
         self._pool = pool
         self._headers = headers
+        self._brief = threading.local()
         self._has_answered = False
         self._last_outage = float("-inf")
 
@@ -117,6 +120,19 @@ class Client:
         """Hand a reply that is not JSON, such as a log, to `consume` in pieces. A retry calls it anew."""
         return self._call("GET", path, query, lambda response: consume(response.stream(_CHUNK_BYTES)))
 
+    def ask_once(self, path: str) -> None:
+        """A GET that is not retried, for when the refusal is itself the answer."""
+        self._once(lambda limit: self._send("GET", path, {}, limit).close())
+
+    @contextmanager
+    def until(self, deadline: float) -> Iterator[None]:
+        """An earlier deadline for this thread's next calls, which the task can do without."""
+        self._brief.deadline = deadline
+        try:
+            yield
+        finally:
+            self._brief.deadline = None
+
     def events(self, path: str, query: Mapping[str, Any], seconds: int, opened: Callable[[], None]) -> Iterator[Json]:
         """One watch, of about that length. A broken one simply ends: the caller goes on from the last version."""
         from urllib3.exceptions import HTTPError
@@ -161,20 +177,19 @@ class Client:
             except _PassingError as error:
                 lasting = error.status == 429 or (self._has_answered and error.status != 500)
                 end = started + (_OUTAGE_SECONDS if lasting else _BRIEF_SECONDS)
-                if self.deadline is not None:
-                    end = min(end, max(self.deadline, started + 1))
-                left = end - time.monotonic()
+                left = min(end, max(self._deadline(), started + 1)) - time.monotonic()
                 if left <= 0:
                     raise
                 time.sleep(min(left, max(error.retry_after, pause)))
                 pause = min(2 * pause, 2)
 
+    def _deadline(self) -> float:
+        return min(filter(None, (self.deadline, getattr(self._brief, "deadline", None), float("inf"))))
+
     def _once(self, attempt: Callable[[float], T]) -> T:
         from urllib3.exceptions import HTTPError
 
-        limit: float = _CALL_SECONDS
-        if self.deadline is not None:
-            limit = min(limit, max(self.deadline - time.monotonic(), _LATE_CALL_SECONDS))
+        limit = min(_CALL_SECONDS, max(self._deadline() - time.monotonic(), _LATE_CALL_SECONDS))
         try:
             return within(limit, lambda: attempt(limit))
         except (HTTPError, OSError) as error:

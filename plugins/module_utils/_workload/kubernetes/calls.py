@@ -1,0 +1,108 @@
+"""Every call that a workload makes to the cluster, and the table of RBAC rules that allow them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, TypeVar
+
+from ..._kube.client import Client, Json
+from ..._kube.rbac import Rule, rbac_objects
+from ..._kube.resources import DEPLOYMENTS, EVENTS, JOBS, PODS, SECRETS, SERVICES, Resource
+from ..request import Request
+from .names import Names
+
+if TYPE_CHECKING:
+    from ..._kube.mirror import Mirror
+
+T = TypeVar("T")
+
+CONTROLLERS = (JOBS, DEPLOYMENTS)
+
+_OWN = ("get", "create", "patch", "delete")  # find, create, patch, delete
+_ALWAYS = (
+    Rule(PODS, ("list", "watch", "delete")),  # pods, mirror, hurry
+    Rule(PODS, ("get",), "log"),  # log
+    Rule(EVENTS, ("get", "list")),  # events
+)
+_WHEN_USED = {
+    JOBS: Rule(JOBS, (*_OWN, "list")),  # also every
+    DEPLOYMENTS: Rule(DEPLOYMENTS, (*_OWN, "list")),
+    SECRETS: Rule(SECRETS, _OWN),
+    SERVICES: Rule(SERVICES, _OWN),
+}
+
+
+def controller_kind(request: Request) -> Resource:
+    return DEPLOYMENTS if request.restart_policy == "always" else JOBS
+
+
+def kinds_used(request: Request | None, credentials: bool) -> list[Resource]:
+    """A task that gives only a name may meet anything."""
+    if request is None:
+        return list(_WHEN_USED)
+    parts = {SECRETS: bool(request.secret_env) or credentials, SERVICES: bool(request.ports)}
+    return [controller_kind(request), *(kind for kind, used in parts.items() if used)]
+
+
+def rbac(names: Names, request: Request | None, credentials: bool) -> list[Json]:
+    rules = [*_ALWAYS, *(_WHEN_USED[kind] for kind in kinds_used(request, credentials))]
+    return rbac_objects(f"gpufleet-{names.controller}", names.namespace, rules)
+
+
+class Calls:
+    """One namespace of one cluster. With `dry_run` the server checks each change and makes none."""
+
+    def __init__(self, client: Client, namespace: str, dry_run: bool = False) -> None:
+        self.client = client
+        self.namespace = namespace
+        self.dry_run = dry_run
+
+    def find(self, kind: Resource, name: str) -> Json | None:
+        return self.client.find(kind.path(self.namespace, name))
+
+    def reread(self, item: Json) -> Json | None:
+        return self.find(_kind_of(item), item["metadata"]["name"])
+
+    def every(self, kind: Resource, labels: str) -> list[Json]:
+        return [{**item, "kind": kind.kind} for item in self.client.items(kind.path(self.namespace), labels=labels)]
+
+    def create(self, body: Json, dry_run: bool = False) -> Json:
+        return self.client.create(_kind_of(body).path(self.namespace), body, dry_run=dry_run or self.dry_run)
+
+    def patch(self, item: Json, changes: Json) -> Json:
+        # With the uid, the server refuses the patch if another object has taken the name since we looked.
+        body = {**changes, "metadata": {**changes.get("metadata", {}), "uid": item["metadata"]["uid"]}}
+        return self.client.patch(self._path(_kind_of(item), item), body, dry_run=self.dry_run)
+
+    def delete(self, item: Json) -> None:
+        self.client.delete(self._path(_kind_of(item), item), uid=item["metadata"]["uid"], dry_run=self.dry_run)
+
+    def pods(self, labels: str) -> list[Json]:
+        return self.client.items(PODS.path(self.namespace), labels=labels)
+
+    def mirror(self, labels: str) -> Mirror:
+        from ..._kube.mirror import Mirror
+
+        return Mirror(self.client, PODS.path(self.namespace), labels=labels)
+
+    def hurry(self, pod: Json, seconds: int) -> None:
+        self.client.delete(self._path(PODS, pod), uid=pod["metadata"]["uid"], grace_seconds=seconds)
+
+    def log(self, pod: Json, query: Json, consume: Callable[[Iterator[bytes]], T]) -> T:
+        return self.client.read(self._path(PODS, pod, "log"), query, consume)
+
+    def events(self, item: Json) -> list[Json]:
+        # Without the uid, the Events of an earlier object of that name would match.
+        fields = f"involvedObject.name={item['metadata']['name']},involvedObject.uid={item['metadata']['uid']}"
+        return self.client.items(EVENTS.path(self.namespace), fields=fields)
+
+    def knock(self, pod: Json, port: int, path: str) -> None:
+        """An HTTP request to the Pod. Not in the table: only a task with other options than the Pod's needs it."""
+        self.client.ask_once(f"{self._path(PODS, pod)}:{port}/proxy{path}")
+
+    def _path(self, kind: Resource, item: Json, subresource: str | None = None) -> str:
+        return kind.path(self.namespace, item["metadata"]["name"], subresource)
+
+
+def _kind_of(item: Json) -> Resource:
+    return next(kind for kind in _WHEN_USED if kind.kind == item["kind"])

@@ -1,0 +1,185 @@
+"""A request as a Pod's spec. What Kubernetes cannot honour is refused here, by name."""
+
+from __future__ import annotations
+
+import re
+
+from ..._errors import OptionError
+from ..._kube.client import Json
+from ..request import Ready, Request, Workload
+from ..values import Port, Volume
+from .devices import device_affinity, device_limits, device_variables
+from .names import Names, check_labels
+
+_REFUSED = {
+    "devices": "Its device plugins choose the cards: use gpus, with model, partition or resource_name.",
+    "exclude": "Its device plugins choose the cards: keep off a node with node_selector.",
+    "ulimits": "Set them in the nodes' container runtime.",
+}
+_PULL_POLICIES = {"missing": "IfNotPresent", "always": "Always", "never": "Never"}
+_VOLUME_OPTIONS: dict[str, Json] = {
+    "ro": {"readOnly": True},
+    "rprivate": {"mountPropagation": "None"},
+    "rslave": {"mountPropagation": "HostToContainer"},
+    "rshared": {"mountPropagation": "Bidirectional"},
+}
+_SECURITY_OPTIONS: dict[str, Json] = {
+    "no-new-privileges": {"allowPrivilegeEscalation": False},
+    "no-new-privileges=true": {"allowPrivilegeEscalation": False},
+    "seccomp=unconfined": {"seccompProfile": {"type": "Unconfined"}},
+    "label=disable": {"seLinuxOptions": {"type": "spc_t"}},
+}
+# What the Restricted standard of Pod Security asks for. A user who is not root and can gain nothing loses nothing.
+_RESTRICTED = {"runAsNonRoot": True, "capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"}}
+
+
+def pod_spec(workload: Workload, request: Request, names: Names) -> Json:
+    workload.refuse("Kubernetes", _REFUSED)
+    if request.network not in (None, "host"):
+        raise OptionError("network", "Kubernetes has only the cluster's network and the host's. Give host, or nothing.")
+    check_labels("node_selector", request.node_selector)
+    groups = [_number("groups", group) for group in request.groups]
+    return _pruned(
+        {
+            # A Job retries with a new Pod, which keeps each attempt's log. Retried in place, the Pod is deleted last.
+            "restartPolicy": "Always" if request.restart_policy == "always" else "Never",
+            "containers": [_container(workload, request, names)],
+            "volumes": list({volume["name"]: volume for volume, _mount in _volumes(request)}.values()),
+            "terminationGracePeriodSeconds": max(workload.life.stop_timeout, 1),
+            "securityContext": {"supplementalGroups": groups} if groups else None,
+            "hostNetwork": bool(request.network) or None,
+            "dnsPolicy": "ClusterFirstWithHostNet" if request.network else None,
+            "hostIPC": bool(request.ipc_mode) or None,
+            "nodeSelector": dict(request.node_selector),
+            "affinity": device_affinity(request),
+            "tolerations": [dict(toleration) for toleration in request.tolerations],
+            "runtimeClassName": request.runtime_class,
+            "serviceAccountName": request.service_account,
+            "automountServiceAccountToken": None if request.service_account else False,
+            # Otherwise a Service named vllm sets VLLM_PORT=tcp://... in every Pod, which no other engine does.
+            "enableServiceLinks": False,
+            "imagePullSecrets": [{"name": names.pull_secret}] if workload.credentials else None,
+        }
+    )
+
+
+def readiness_probe(ready: Ready | None) -> Json | None:
+    """The part of `ready` that the kubelet checks. A whole URL and a log line are checked by the module."""
+    if not ready or ready.port is None:
+        return None
+    if ready.http and ready.http.startswith("/"):
+        return {"httpGet": {"port": ready.port, "path": ready.http}, "periodSeconds": 2, "timeoutSeconds": 10}
+    return {"tcpSocket": {"port": ready.port}, "periodSeconds": 2, "timeoutSeconds": 10}
+
+
+def _container(workload: Workload, request: Request, names: Names) -> Json:
+    if request.entrypoint == () and not request.command:
+        raise OptionError("entrypoint", "is empty and so is command, which leaves nothing to run. Give a command.")
+    # Kubernetes reads an empty `command` as the image's own, so the command itself must take its place.
+    command, args = (request.command, ()) if request.entrypoint == () else (request.entrypoint or (), request.command)
+    limits = {
+        **device_limits(request),
+        "memory": request.memory and str(request.memory),
+        "cpu": request.cpus and f"{round(request.cpus * 1000)}m",
+    }
+    return _pruned(
+        {
+            "name": names.container,
+            "image": request.image,
+            "imagePullPolicy": _PULL_POLICIES[workload.pull],
+            "command": [_literal(word) for word in command],
+            "args": [_literal(word) for word in args],
+            "env": _environment(request, names),
+            "workingDir": request.workdir,
+            "ports": _ports(request),
+            "volumeMounts": [mount for _volume, mount in _volumes(request)],
+            "resources": _pruned({"limits": _pruned(limits)}),
+            "securityContext": _security(request),
+            "readinessProbe": readiness_probe(workload.life.ready),
+        }
+    )
+
+
+def _literal(text: str) -> str:
+    """The kubelet replaces $(NAME) by a variable and $$ by $."""
+    return re.sub(r"\$(?=[$(])", "$$", text)
+
+
+def _environment(request: Request, names: Names) -> list[Json]:
+    for name in request.secret_env:
+        if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+            raise OptionError("secret_env", f"{name!r} cannot be a Secret's key. Use letters, digits and _.- only.")
+    plain = {**device_variables(request), **request.env}
+    return [
+        *({"name": name, "value": _literal(value)} for name, value in sorted(plain.items())),
+        *(
+            {"name": name, "valueFrom": {"secretKeyRef": {"name": names.env_secret, "key": name}}}
+            for name in sorted(request.secret_env)
+        ),
+    ]
+
+
+def _ports(request: Request) -> list[Json]:
+    """A port with an address is also published on the node."""
+    ports: dict[tuple[int, str], Json] = {}
+    for port in sorted(request.ports, key=lambda port: bool(port.address)):
+        key = port.container, port.protocol
+        if "hostPort" in ports.get(key, {}):
+            raise OptionError("ports", f"Kubernetes publishes port {port.container} on one address only. Keep one.")
+        ports[key] = {"containerPort": port.container, "protocol": port.protocol.upper(), **_on_node(port)}
+    return list(ports.values())
+
+
+def _on_node(port: Port) -> Json:
+    if port.address and port.host is None:
+        raise OptionError("ports", f"Kubernetes does not choose a port of the node for {port}. Give one.")
+    return {"hostIP": port.address, "hostPort": port.host} if port.address else {}
+
+
+def _volumes(request: Request) -> list[tuple[Json, Json]]:
+    """Each volume with its mount. A source that is mounted twice is one volume, as a claim must be."""
+    sources = list(dict.fromkeys(volume.source for volume in request.volumes))
+    pairs = [_volume(volume, f"volume-{sources.index(volume.source)}") for volume in request.volumes]
+    if request.shm_size:
+        memory = {"medium": "Memory", "sizeLimit": str(request.shm_size)}
+        pairs.append(({"name": "shm", "emptyDir": memory}, {"name": "shm", "mountPath": "/dev/shm"}))
+    return pairs
+
+
+def _volume(volume: Volume, name: str) -> tuple[Json, Json]:
+    mount = {"name": name, "mountPath": volume.target}
+    for option in volume.options:
+        mount.update(_known("volumes", option, _VOLUME_OPTIONS))
+    if volume.source.startswith("/"):
+        return {"name": name, "hostPath": {"path": volume.source}}, mount
+    return {"name": name, "persistentVolumeClaim": {"claimName": volume.source}}, mount
+
+
+def _security(request: Request) -> Json:
+    user, _colon, group = (request.user or "").partition(":")
+    context: Json = {
+        "privileged": request.privileged or None,
+        "runAsUser": _number("user", user) if user else None,
+        "runAsGroup": _number("user", group) if group else None,
+    }
+    for option in request.security_opts:
+        context.update(_known("security_opts", option.replace(":", "=", 1), _SECURITY_OPTIONS))
+    if context["runAsUser"] and "allowPrivilegeEscalation" in context:
+        context = {**_RESTRICTED, **context}
+    return _pruned(context)
+
+
+def _number(option: str, name: str) -> int:
+    if name != "root" and not re.fullmatch(r"[0-9]{1,10}", name):
+        raise OptionError(option, f"Kubernetes cannot look up {name!r} in the image. Give the number.")
+    return 0 if name == "root" else int(name)
+
+
+def _known(option: str, value: str, table: dict[str, Json]) -> Json:
+    if value not in table:
+        raise OptionError(option, f"Kubernetes cannot honour {value!r}. It takes {', '.join(table)}.")
+    return table[value]
+
+
+def _pruned(fields: Json) -> Json:
+    return {key: value for key, value in fields.items() if value not in (None, [], {})}

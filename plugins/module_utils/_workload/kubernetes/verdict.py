@@ -1,0 +1,232 @@
+"""How a workload stands, judged by its Pods. Pure."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from ..._kube.client import Json
+from ..._kube.resources import JOBS
+from ..outcome import FAILED, PENDING, RUNNING, STOPPED, SUCCEEDED, Exit, signal_of, timestamp
+from .names import QUEUE_LABEL, labels_of
+
+PULL_FAULTS = (
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "RegistryUnavailable",
+    "ImageInspectError",
+    "SignatureValidationFailed",
+)
+CRASH_LOOP = "CrashLoopBackOff"
+
+_NORMAL_WAITS = ("ContainerCreating", "PodInitializing")
+_FINAL_WAITS = ("InvalidImageName", "ErrImageNeverPull")
+_NEVER_RAN = ("StartError", "ContainerCannotRun")
+_INVENTED_CODES = ("ContainerStatusUnknown", "Unknown")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: str
+    message: str = ""
+    rc: int | None = None
+    pod: Json | None = None  # the one that speaks for the workload
+    container: str | None = None  # and the one of its containers whose log tells most
+    exits: list[Exit] = field(default_factory=list)
+    may_heal: bool = False  # a failure to start that the cluster goes on retrying
+    never_started: bool = False
+    failed_attempts: int = 0
+    awaits_pod: bool = False  # only the controller's Events can tell why there is none
+
+
+def judge(controller: Json, pods: list[Json], container: str) -> Verdict:
+    """`pods` are this controller's, oldest first. `container` names ours among those that a cluster may inject."""
+    is_job = controller["kind"] == JOBS.kind
+    verdict = _job(controller, pods, container) if is_job else _deployment(controller, pods, container)
+    exits = [each for attempt, pod in enumerate(pods) for each in _exits(pod, attempt if is_job else 0)]
+    return replace(verdict, exits=exits[::-1])
+
+
+def condition(item: Json, name: str, value: str = "True") -> Json | None:
+    conditions = item.get("status", {}).get("conditions") or ()
+    return next((each for each in conditions if (each["type"], each["status"]) == (name, value)), None)
+
+
+def is_finished(controller: Json) -> bool:
+    return any(condition(controller, name) for name in ("Complete", "SuccessCriteriaMet", "Failed", "FailureTarget"))
+
+
+def is_stopped(controller: Json) -> bool:
+    return bool(controller["spec"].get("parallelism" if controller["kind"] == JOBS.kind else "replicas") == 0)
+
+
+def container_status(pod: Json, name: str) -> Json:
+    return next((status for status in pod["status"].get("containerStatuses", ()) if status["name"] == name), {})
+
+
+def words(reason: str | None, message: str | None) -> str:
+    return ": ".join(part.strip() for part in (reason, message) if part)
+
+
+def _job(job: Json, pods: list[Json], container: str) -> Verdict:
+    # A Pod that the Job or its queue ends on purpose is no attempt: it neither fails nor succeeds.
+    attempts = [_pod(pod, container) for pod in pods if not _is_ending(pod) or _disruption(pod)]
+    last = attempts[-1] if attempts else None
+    if is_finished(job):
+        return _finished_job(job, last)
+    failures = sum(each.status == FAILED and not each.may_heal for each in attempts)
+    failures = max(failures, job["status"].get("failed", 0))
+    if last and _ends_job(last, failures > job["spec"].get("backoffLimit", 0)):
+        return last
+    if is_stopped(job):
+        return Verdict(STOPPED, "Stopped")
+    if job["spec"].get("suspend"):
+        queue = labels_of(job).get(QUEUE_LABEL)
+        held = f"held by the queue {queue} until Kueue admits it" if queue else "someone has suspended the Job"
+        return Verdict(PENDING, f"Suspended: {held}")
+    if last is None:
+        return Verdict(PENDING, "No Pod yet", awaits_pod=True)
+    if last.status == FAILED and not last.may_heal:
+        message = f"{last.message}; attempt {failures} failed and will be retried"
+        return replace(last, status=PENDING, message=message, never_started=False, failed_attempts=failures)
+    return replace(last, failed_attempts=failures)
+
+
+def _ends_job(last: Verdict, out_of_retries: bool) -> bool:
+    return last.status == SUCCEEDED or (last.status == FAILED and not last.may_heal and out_of_retries)
+
+
+def _finished_job(job: Json, last: Verdict | None) -> Verdict:
+    failure = condition(job, "Failed") or condition(job, "FailureTarget")
+    if not failure:
+        return last if last and last.status == SUCCEEDED else Verdict(SUCCEEDED, "Completed", rc=0)
+    if last and last.status == FAILED:
+        return replace(last, may_heal=False)
+    cause = words(failure.get("reason"), failure.get("message"))
+    return Verdict(FAILED, f"{cause}. Its Pod was deleted or evicted, and the exit code with it")
+
+
+def _deployment(deployment: Json, pods: list[Json], container: str) -> Verdict:
+    if is_stopped(deployment):
+        return Verdict(STOPPED, "Stopped")
+    live = [pod for pod in pods if not _is_ending(pod) and pod["status"].get("phase") not in ("Failed", "Succeeded")]
+    if live:
+        return _pod(live[-1], container)
+    refusal = condition(deployment, "ReplicaFailure")
+    if refusal:
+        return refused(words(refusal.get("reason"), refusal.get("message")))
+    last = _pod(pods[-1], container) if pods else None
+    if last and last.status == FAILED:
+        return replace(last, may_heal=True)
+    return Verdict(PENDING, "No Pod yet")
+
+
+def refused(message: str) -> Verdict:
+    """The cluster would not create the Pod."""
+    return Verdict(FAILED, message, may_heal=True, never_started=True)
+
+
+def _pod(pod: Json, container: str) -> Verdict:
+    """In the order of diagnosis: the Pod's own reason, init containers, ours, the others, scheduling."""
+    status, main = pod["status"], container_status(pod, container)
+    ended = main.get("state", {}).get("terminated", {})
+    if _disruption(pod):
+        ran = any(timestamp(state.get("startedAt")) for state in main.get("state", {}).values())
+        return Verdict(FAILED, _disruption(pod), _code(ended) or None, pod, container, never_started=not ran)
+    if status.get("phase") == "Succeeded":
+        return Verdict(SUCCEEDED, ended.get("reason") or "Completed", 0, pod, container)
+    others = [each for each in status.get("containerStatuses", ()) if each is not main]
+    for each in filter(None, (*status.get("initContainerStatuses", ()), main, *others)):
+        fault = _container_fault(pod, each, is_main=each is main)
+        if fault:
+            return fault
+    if status.get("phase") == "Failed":
+        return Verdict(FAILED, status.get("message") or "Failed", _code(ended), pod, container)
+    if "running" in main.get("state", {}) or (ended and not _restarts_in_place(pod)):
+        return Verdict(RUNNING, "Running", None, pod, container)
+    waiting = condition(pod, "PodScheduled", "False") or main.get("state", {}).get("waiting") or ended
+    return Verdict(PENDING, words(waiting.get("reason"), waiting.get("message")) or "Pending", None, pod, container)
+
+
+def _container_fault(pod: Json, status: Json, is_main: bool) -> Verdict | None:
+    state, name = status.get("state", {}), status["name"]
+    ended = state.get("terminated") or status.get("lastState", {}).get("terminated") or {}
+    waiting = state.get("waiting", {})
+    reason = waiting.get("reason")
+    suffix = "" if is_main else f" (container {name})"
+    fault = Verdict(FAILED, "", _code(ended), pod, name, never_started=ended.get("reason") in _NEVER_RAN)
+    if reason == CRASH_LOOP or ("terminated" in state and _is_looping(pod, status, is_main)):
+        cause = words(ended.get("reason"), ended.get("message"))
+        message = f"{CRASH_LOOP}: it keeps exiting, last with code {ended.get('exitCode')} ({cause}){suffix}"
+        return replace(fault, message=message, failed_attempts=status["restartCount"] + 1)
+    if reason and reason not in _NORMAL_WAITS:
+        message = words(reason, waiting.get("message")) + suffix
+        return replace(fault, message=message, may_heal=reason not in _FINAL_WAITS, never_started=True)
+    if state.get("terminated", {}).get("exitCode") and _is_last_word(pod, status):
+        return replace(fault, message=words(ended.get("reason") or "Error", ended.get("message")) + suffix)
+    return None
+
+
+def _is_looping(pod: Json, status: Json, is_main: bool) -> bool:
+    failing = is_main or status["state"]["terminated"].get("exitCode")
+    return bool(_restarts_in_place(pod) and status.get("restartCount") and failing)
+
+
+def _is_last_word(pod: Json, status: Json) -> bool:
+    """An eviction is told only with the Pod's last phase, so wait for that unless another container holds it off."""
+    if _restarts_in_place(pod) or _is_sidecar(pod, status["name"]):
+        return False
+    others_run = any("running" in each.get("state", {}) for each in pod["status"].get("containerStatuses", ()))
+    return bool(pod["status"].get("phase") == "Failed" or others_run)
+
+
+def _restarts_in_place(pod: Json) -> bool:
+    return bool(pod["spec"].get("restartPolicy") != "Never")
+
+
+def _is_sidecar(pod: Json, name: str) -> bool:
+    return any(each["name"] == name and each.get("restartPolicy") for each in pod["spec"].get("initContainers", ()))
+
+
+def _is_ending(pod: Json) -> bool:
+    return "deletionTimestamp" in pod["metadata"]
+
+
+def _disruption(pod: Json) -> str:
+    """Why the cluster, and not the program, ended this Pod."""
+    status, target = pod["status"], condition(pod, "DisruptionTarget")
+    if status.get("phase") == "Failed" and status.get("reason"):
+        return words(status["reason"], status.get("message"))
+    if target and (_is_ending(pod) or status.get("phase") in ("Failed", "Succeeded")):
+        return words(target.get("reason"), target.get("message"))
+    return ""
+
+
+def _code(ended: Json) -> int | None:
+    return None if ended.get("reason") in _INVENTED_CODES else ended.get("exitCode")
+
+
+def _exits(pod: Json, attempt: int) -> list[Exit]:
+    """Oldest first."""
+    exits = []
+    for status in (*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ())):
+        now, before = (status.get(key, {}).get("terminated") for key in ("state", "lastState"))
+        restarts = attempt + status.get("restartCount", 0)
+        if before and before != now:
+            # While a container waits to run again, the count has not yet gone up.
+            exits.append(_exit(status["name"], before, max(restarts - ("waiting" not in status["state"]), 0)))
+        if now:
+            exits.append(_exit(status["name"], now, restarts))
+    return exits
+
+
+def _exit(name: str, ended: Json, restarts: int) -> Exit:
+    return Exit(
+        name=name,
+        exit_code=_code(ended),
+        reason=ended.get("reason") or ("Error" if ended.get("exitCode") else "Completed"),
+        signal=ended.get("signal") or signal_of(_code(ended)),
+        message=ended.get("message"),
+        started_at=timestamp(ended.get("startedAt")),
+        finished_at=timestamp(ended.get("finishedAt")),
+        restart_count=restarts,
+    )

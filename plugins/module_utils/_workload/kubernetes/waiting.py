@@ -1,0 +1,90 @@
+"""Waiting for a workload to run, to be ready or to end."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from ..._errors import GpufleetError
+from ..._kube.client import Json
+from ..outcome import ABSENT, FAILED, PENDING, RUNNING
+from ..request import Life
+from .calls import Calls
+from .existing import own_pods
+from .names import Names
+from .readiness import Readiness
+from .report import Reporter
+from .verdict import CRASH_LOOP, Verdict, container_status, is_finished
+
+_GRACE_SECONDS = 5  # for a failure that may heal, and for its Events to arrive
+_SETTLE_SECONDS = 2.5  # the kubelet reports an exit up to two seconds late
+_LOOK_SECONDS = (1, 15)  # between looks at the controller while no Pod changes: at first, and at most
+
+
+class Waiter:
+    """`seen` is given each verdict, so that a wait which breaks off still leaves the last one."""
+
+    def __init__(
+        self, calls: Calls, names: Names, life: Life, reporter: Reporter, seen: Callable[[Verdict], None]
+    ) -> None:
+        self._calls, self._names, self._life, self._reporter, self._seen = calls, names, life, reporter, seen
+        self._readiness = Readiness(calls, life.ready, names.container) if life.ready else None
+        self._since: tuple[object, float] = (None, 0.0)
+        self._started = time.monotonic()
+        self._lacks: str | None = None
+
+    def wait(self, controller: Json) -> str | None:
+        """None once there is an answer. Where the time runs out instead, what `ready` still lacked, if anything."""
+        client = self._calls.client
+        mirror = self._calls.mirror(self._names.selector)
+        try:
+            while True:
+                verdict = self._look(controller, mirror.items())
+                self._seen(verdict)
+                if self._life.endless and (verdict.status == RUNNING or verdict.failed_attempts):
+                    client.deadline = None
+                if self._is_over(verdict):
+                    return None
+                left = float("inf") if client.deadline is None else client.deadline - time.monotonic()
+                if left <= 0:
+                    return None if self._stands_at_timeout(verdict) else self._lacks or ""
+                mirror.wait(min(left, self._pause(verdict)))
+        finally:
+            mirror.close()
+
+    def _look(self, controller: Json, pods: list[Json]) -> Verdict:
+        current = self._calls.reread(controller)
+        if not current or current["metadata"]["uid"] != controller["metadata"]["uid"]:
+            self._seen(Verdict(ABSENT, "Removed"))
+            raise GpufleetError(f"Someone removed or replaced {self._names.typed} while the task waited for it.")
+        verdict = self._reporter.verdict(current, own_pods(pods, self._names))
+        if is_finished(current) and verdict.pod is None:  # the watch may be behind the Job
+            verdict = self._reporter.verdict(current, own_pods(self._calls.pods(self._names.selector), self._names))
+        if self._life.state == "started" and verdict.status == PENDING and verdict.failed_attempts > 1 and verdict.rc:
+            return replace(verdict, status=FAILED, message=f"{CRASH_LOOP}: {verdict.message}")
+        return verdict
+
+    def _is_over(self, verdict: Verdict) -> bool:
+        self._lacks = None
+        status = container_status(verdict.pod, self._names.container) if verdict.pod else {}
+        state = (verdict.status, status.get("containerID"))
+        if self._since[0] != state:
+            self._since = (state, time.monotonic())
+        lasted = time.monotonic() - self._since[1]
+        if verdict.status == RUNNING and verdict.pod:
+            if self._life.state != "started" or "running" not in status["state"]:
+                return False
+            self._lacks = self._readiness.lacks(verdict.pod) if self._readiness else None
+            return not self._lacks and (self._readiness is not None or lasted >= _SETTLE_SECONDS)
+        return verdict.status != PENDING and (not verdict.may_heal or lasted >= _GRACE_SECONDS)
+
+    def _stands_at_timeout(self, verdict: Verdict) -> bool:
+        """A failure in its grace, or a workload that was only settling."""
+        settling = verdict.status == RUNNING and self._life.state == "started" and not self._readiness
+        return verdict.status == FAILED or settling
+
+    def _pause(self, verdict: Verdict) -> float:
+        if verdict.status == FAILED or (verdict.status == RUNNING and self._life.state == "started"):
+            return 0.5
+        return min(max((time.monotonic() - self._started) / 10, _LOOK_SECONDS[0]), _LOOK_SECONDS[1])
