@@ -33,6 +33,7 @@ class Amd(VendorPlugin):
 
         return VendorEdits(
             shared_nodes=[Node("/dev/kfd")],
+            env={"AMD_VISIBLE_DEVICES": "void"},  # or an image's `all` has AMD's runtime add the other cards
             refresh_command="amd-ctk cdi generate --output={path}",
         )
 

@@ -116,7 +116,7 @@ def _address(host: Host, card: Card, homes: dict[int, str], first_name: int) -> 
     pair = drm_nodes(host, function.address)
     if nodes and nodes[0].render_minor != pair.render:
         raise UncertainNodesError(f"sysfs gives it renderD{pair.render}, and KFD renderD{nodes[0].render_minor}")
-    device.card_id, device.minor_number = pair
+    device.minor_number = pair.render
     device.device_nodes, device.cdi_id = pair.paths, str(first_name)
 
 

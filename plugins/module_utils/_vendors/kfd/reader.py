@@ -32,7 +32,6 @@ class KfdReader(Reader):
     toolkit: ClassVar[str]  # its directory in /opt
     kernel_drivers: ClassVar[str]  # a pattern
     name_tables: ClassVar[tuple[str, ...]] = ()  # libdrm's, where they hold this vendor's ids
-    deadline = float("inf")
 
     def __init__(self, host: Host, functions: list[PciFunction]) -> None:
         self.host = host

@@ -99,7 +99,7 @@ class MetaxReader(Reader):
         # With SR-IOV on, only the virtual functions compute.
         if mode != _PARENT_MODE and not any(function.parent == address for function in self._functions.values()):
             nodes = drm_nodes(self._host, address)
-            device.card_id, device.minor_number = nodes
+            device.minor_number = nodes.render
             device.device_nodes, device.cdi_id = nodes.paths, str(device.index)
 
     def _parent_of(self, device: Device) -> str | None:
