@@ -114,10 +114,8 @@ class CardChip(Chip):
         return answered and (card.value, chip.value) != self.ids
 
     def info(self) -> structs.ChipInfoV2 | structs.ChipInfo | None:
-        return self.first(
-            partial(self.get, "get_device_chip_info_v2", structs.ChipInfoV2),
-            partial(self.get, "get_device_chip_info", structs.ChipInfo),
-        )
+        newer = self.get("get_device_chip_info_v2", structs.ChipInfoV2)
+        return newer or self.get("get_device_chip_info", structs.ChipInfo)
 
     def uuid(self) -> str | None:
         return self.first(partial(self._uuid, "get_device_die_v2", _VDIE), partial(self._uuid, "get_device_die"))

@@ -100,8 +100,7 @@ class AscendReader(Reader):
                 yield self._device(unit)
 
     def _device(self, chip: Chip) -> Device:
-        device = Device(VENDOR)
-        device.card_id, device.chip_id = chip.card_id, chip.chip_id
+        device = Device(VENDOR, card_id=chip.card_id, chip_id=chip.chip_id)
         self._address(device, chip)
         info = chip.info()
         if info:
