@@ -8,6 +8,7 @@ from tests.lab.isolation import HOSTNAME
 from tests.lab.processes import search_path, wait_for
 
 GPUS = 8
+VOLUME_PLUGINS = "/run/volume-plugins"  # by default the daemons make this below /usr
 CONTAINERD = """\
 version = 3
 root = "{data}/containerd"
@@ -57,7 +58,12 @@ class Cluster(ApiServer):
         return settings
 
     def _controller_settings(self):
-        return {"root-ca-file": self.ca_cert, "service-account-private-key-file": self._key, "kube-api-qps": 100}
+        return {
+            "root-ca-file": self.ca_cert,
+            "service-account-private-key-file": self._key,
+            "kube-api-qps": 100,
+            "flex-volume-plugin-dir": VOLUME_PLUGINS,
+        }
 
     def _write(self, name, text):
         path = self.directory / name
@@ -110,7 +116,7 @@ class Cluster(ApiServer):
             "featureGates": {"KubeletInUserNamespace": True},
             "evictionHard": {"memory.available": "0%", "nodefs.available": "0%", "imagefs.available": "0%"},
             "imageGCHighThresholdPercent": 100,
-            "volumePluginDir": "/run/kubelet-volume-plugins",
+            "volumePluginDir": VOLUME_PLUGINS,
             "nodeStatusUpdateFrequency": "2s",
             "eventRecordQPS": 0,
             "serializeImagePulls": False,

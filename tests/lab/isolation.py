@@ -37,7 +37,7 @@ def isolate(directory, groups):
     cgroups.make_root(groups)
     for target in ("/run", "/var/log", directory / "data"):
         tmpfs(target)
-    for target in ("/etc", "/var/lib"):
+    for target in ("/etc", "/opt", "/var/lib"):
         overlay(target, directory / "data/overlays")
     private_dev()
     _private_proc()

@@ -11,6 +11,7 @@ import shutil
 import signal
 import sys
 import traceback
+import warnings
 from pathlib import Path
 
 from tests.lab import cgroups, isolation, kernel
@@ -40,6 +41,8 @@ def sweep():
                     clean(record.parent)
         except (BlockingIOError, FileNotFoundError):
             continue
+        except TimeoutError as error:
+            warnings.warn(f"An earlier lab cannot be removed yet: {error}", stacklevel=2)
 
 
 def _record(directory, groups):

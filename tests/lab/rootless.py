@@ -34,7 +34,7 @@ class RootlessPodman(Podman):
 
     def _prepare(self):
         self.home = self.directory
-        self.python = str(_visible(pythons.python("3.13")))
+        self.python = str(_visible(pythons.installed("3.13")))
         self._nodes = []
         self._add_user()
         for source, target in VIEWS.items():

@@ -91,7 +91,7 @@ def _install_conda(channel, packages, target):
             *(micromamba, "create", "--yes", "--quiet", "--root-prefix", STORE / "micromamba", "--prefix", target),
             *("--override-channels", "--channel", channel, *packages),
             # It records every prefix in ~/.conda.
-            env={**os.environ, "HOME": str(STORE / "micromamba"), "MAMBA_ADD_PIP_AS_PYTHON_DEPENDENCY": "false"},
+            env={**os.environ, "HOME": str(STORE / "micromamba")},
         )
 
 

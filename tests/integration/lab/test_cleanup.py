@@ -87,7 +87,8 @@ def test_the_next_lab_sweeps_up_after_a_killed_keeper_and_spares_living_labs(own
 
 
 def test_writes_to_system_directories_stay_in_the_lab(lab):
-    paths = [Path(directory, lab.directory.name + ".written") for directory in ("/etc", "/var/lib", "/run", "/dev")]
+    directories = ("/etc", "/opt", "/var/lib", "/var/log", "/run", "/dev")
+    paths = [Path(directory, f"{lab.directory.name}.written") for directory in directories]
     lab.run("touch", *paths)
     assert all(lab.path(path).exists() for path in paths)
     assert not any(path.exists() for path in paths)

@@ -4,7 +4,9 @@ import json
 from pathlib import Path
 
 from tests.lab import pythons
+from tests.lab.fixtures import where_available
 from tests.lab.images import BUSYBOX
+from tests.lab.processes import run
 from tests.simulator import nvidia
 from tests.simulator.host import SimulatedHost
 from tests.support.modules import run_ansible
@@ -40,3 +42,10 @@ def test_hosts_keep_their_writes_and_reach_their_engine(ssh_fleet, lab, engine):
     first.stop()
     assert first.run("true", check=False).returncode == 255
     assert second.run("hostname").stdout == "second\n"
+
+
+def test_the_old_python_has_only_the_standard_library():
+    with where_available():
+        python = pythons.python("3.9")
+    script = "import os, site, sys; print(sys.version_info[:2], [os.listdir(path) for path in site.getsitepackages()])"
+    assert run(python, "-c", script).stdout == "(3, 9) [[]]\n"
