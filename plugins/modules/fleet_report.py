@@ -1,0 +1,73 @@
+#!/usr/bin/python
+# Copyright (c) 2026, the gpufleet.core maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: fleet_report
+short_description: Write fleet.html, fleet.json and fleet.csv on the controller
+version_added: 1.0.0
+author:
+  - gpufleet.core maintainers (@gpufleet)
+description:
+  - Belongs to the role C(gpufleet.core.report). It runs on the controller and contacts no host, so call it once, by its full name.
+  - The files always get the latest readings. The task is changed only when more than live readings,
+    such as temperature and utilization, differs from the last report.
+attributes:
+  action:
+    description: An action plugin does all the work.
+    support: full
+  check_mode:
+    description: Returns the same results and writes nothing.
+    support: full
+  diff_mode:
+    description: The files are too large for a useful diff.
+    support: none
+options:
+  directory:
+    description: Where the files go, on the controller. It is created if it is missing.
+    type: path
+    required: true
+  hosts:
+    description: The hosts to show. One without facts is shown as unknown.
+    type: list
+    elements: str
+    required: true
+  facts_variable:
+    description:
+      - The host variable that holds the facts of M(gpufleet.core.accelerator_facts) or its registered result.
+      - The default reads gathered or cached facts.
+    type: str
+    default: ansible_facts
+  containers_variable:
+    description: The host variable that holds the result of M(gpufleet.core.gpu_workload_info) with C(claims=true).
+    type: str
+  title:
+    description: The page's heading.
+    type: str
+    default: Accelerator fleet
+"""
+
+EXAMPLES = r"""
+- name: Write a report from cached facts
+  gpufleet.core.fleet_report:
+    directory: gpufleet-report
+    hosts: "{{ ansible_play_hosts_all }}"
+  run_once: true
+"""
+
+RETURN = r"""
+lines:
+  description: A short table for the terminal. The last line is the page's path.
+  returned: success
+  type: list
+  elements: str
+report:
+  description:
+    - C(totals), C(models), C(drivers) and the first 100 C(problems), as in P(gpufleet.core.fleet_summary#filter).
+    - Also the names of the C(unknown_hosts), and the paths of the C(files) by extension.
+  returned: success
+  type: dict
+"""
