@@ -17,6 +17,7 @@ build_ignore:
   - Makefile
   - ansible.cfg
   - build
+  - changelogs/fragments
   - gpufleet-report
   - module_utils
   - molecule

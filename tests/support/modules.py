@@ -8,15 +8,19 @@ import tempfile
 
 from tests.support.paths import BIN, CHECKOUT, COLLECTIONS
 
+# The release under test; pytest's --ansible option replaces both.
+ansible_bin = BIN
+target_python = sys.executable
 
-def start_module(name, arguments, *, check=False, diff=False, env=None, prefix=(), python=sys.executable):
+
+def start_module(name, arguments, *, check=False, diff=False, env=None, prefix=(), python=None):
     """Start a module as a process of its own. `prefix` is a command that wraps it, such as nsenter."""
     request = {**arguments, "_ansible_check_mode": check, "_ansible_diff": diff}
     with tempfile.TemporaryFile("w+") as stdin:
         json.dump({"ANSIBLE_MODULE_ARGS": request}, stdin, default=os.fspath)
         stdin.seek(0)
         return subprocess.Popen(
-            [*prefix, python, "-m", f"ansible_collections.gpufleet.core.plugins.modules.{name}"],
+            [*prefix, python or target_python, "-m", f"ansible_collections.gpufleet.core.plugins.modules.{name}"],
             stdin=stdin,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -49,7 +53,7 @@ def run_module(name, arguments, **options):
 def run_ansible(program, *arguments, env=None, prefix=(), cwd=CHECKOUT, timeout=300):
     """Run `ansible`, `ansible-playbook` or `ansible-doc` from the checkout."""
     return subprocess.run(
-        [*prefix, BIN / program, *arguments],
+        [*prefix, ansible_bin / program, *arguments],
         cwd=cwd,
         env={**os.environ, "ANSIBLE_COLLECTIONS_PATH": str(COLLECTIONS), "ANSIBLE_NOCOLOR": "1", **(env or {})},
         stdin=subprocess.DEVNULL,
