@@ -6,7 +6,7 @@ import ctypes
 from collections.abc import Callable
 from typing import Any
 
-from ..._records import Usage
+from ..._records import Device, Usage
 from ..._sizes import MIB
 from ..kfd.rsmi import ErrorCount, RsmiDevice
 from ..kfd.sensors import MEMORY_BLOCK, add_errors, scaled
@@ -57,6 +57,14 @@ METRICS: dict[str, Callable[[RsmiDevice], int | None]] = {
 
 def gaps(record: object, queries: dict[str, Any]) -> list[str]:
     return [field for field in queries if getattr(record, field) is None]
+
+
+def read_facts(record: Device, device: RsmiDevice | None) -> dict[str, Any]:
+    if device is None:
+        return {"failure": "the library lists no device with its address and render node"}
+    facts = {field: FACTS[field](device) for field in gaps(record, FACTS)}
+    facts["name"] = record.name or device.text("dev_name_get")
+    return {**facts, "failure": str(device.errors[0]) if device.errors else None}
 
 
 def fill_usage(usage: Usage, device: RsmiDevice) -> None:

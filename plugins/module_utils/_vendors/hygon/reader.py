@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import combinations
 from typing import Any
 
-from ..._records import Usage
+from ..._records import Problem, Usage
 from ..kfd import rsmi
 from ..kfd.cards import Card
 from ..kfd.reader import KfdReader, Names
@@ -39,8 +39,16 @@ class HygonReader(KfdReader):
 
     def complete(self) -> None:
         for device, function, _nodes in self.cards:
-            for field in queries.gaps(device, queries.FACTS):
-                setattr(device, field, self._library_facts.get(function.address, {}).get(field))
+            missing = queries.gaps(device, queries.FACTS)
+            facts = self._library_facts.get(function.address, {}) if missing else {}
+            for field in missing:
+                setattr(device, field, facts.get(field))
+            if facts.get("failure"):
+                message = (
+                    f"The Hygon device at {function.address} has incomplete facts: {facts['failure']}. "
+                    "Check that the library matches the driver and that this user may open its nodes."
+                )
+                self.problems.append(Problem("driver_error", message, self.vendor, function.address))
 
     def reading(self, card: Card, usage: Usage) -> Reading:
         if not queries.gaps(usage, queries.METRICS) and usage.ecc_uncorrected is not None:
@@ -64,7 +72,7 @@ class HygonReader(KfdReader):
 
     @cached_property
     def _library_facts(self) -> dict[str, dict[str, Any]]:
-        """By PCI address, the fields that sysfs left empty."""
+        """By PCI address, the fields that sysfs left empty, and under `failure` why any still is."""
         try:
             return self.ask(rsmi.LIBRARY, self._read_facts, rsmi.MEANINGS)
         except DriverError as error:
@@ -76,13 +84,10 @@ class HygonReader(KfdReader):
 
     def _read_facts(self, library: Library) -> dict[str, dict[str, Any]]:
         devices = self._open_devices(library)
-        facts: dict[str, dict[str, Any]] = {}
-        for record, function, _nodes in self.cards:
-            if device := devices.get(function.address):
-                missing = queries.gaps(record, queries.FACTS)
-                facts[function.address] = {field: queries.FACTS[field](device) for field in missing}
-                facts[function.address]["name"] = record.name or device.text("dev_name_get")
-        return facts
+        return {
+            card.function.address: queries.read_facts(card.device, devices.get(card.function.address))
+            for card in self.cards
+        }
 
     @cached_property
     def _devices(self) -> dict[str, rsmi.RsmiDevice]:

@@ -47,6 +47,7 @@ class MetaxReader(Reader):
         for device in listed:
             if parent := self._parent_of(device):
                 _add_virtual_function(report, parent, device)
+        self._drop_surplus(report)
         report.devices += self._limited_devices({device.pci_address for device in report.devices})
         self._linkable = [device.index for device in report.devices if device.uuid and device.index is not None]
         return report
@@ -107,6 +108,16 @@ class MetaxReader(Reader):
         function = self._functions.get(device.pci_address or "")
         return function.parent if function and function.parent in self._functions else None
 
+    def _drop_surplus(self, report: VendorReport) -> None:
+        """An entry without an address may be a virtual function, and must not count as a further card."""
+        cards = [function for function in self._functions.values() if function.parent not in self._functions]
+        if len(cards) == len(self._functions):
+            return
+        for device in [device for device in report.devices if device.pci_address is None]:
+            if len(report.devices) > len(cards):
+                report.devices.remove(device)
+                report.problems.append(_withheld(f"device with index {device.index}", device))
+
     def _limited_devices(self, listed: set[str | None]) -> Iterator[Device]:
         """Cards that the driver holds but could not start."""
         missing = {
@@ -146,8 +157,12 @@ def _add_virtual_function(report: VendorReport, address: str, function: Device) 
         )
     )
     if function.state != READY:
-        message = (
-            f"The MetaX virtual function at {function.pci_address} cannot be addressed with certainty, "
-            f"so no container gets it: {function.reason}. Check its device nodes and reload the driver."
-        )
-        report.problems.append(Problem("device_unaddressable", message, _VENDOR, function.pci_address))
+        report.problems.append(_withheld(f"virtual function at {function.pci_address}", function))
+
+
+def _withheld(label: str, device: Device) -> Problem:
+    message = (
+        f"The MetaX {label} cannot be addressed with certainty, so no container gets it: {device.reason}. "
+        "Check its device nodes and reload the driver."
+    )
+    return Problem("device_unaddressable", message, _VENDOR, device.pci_address)
