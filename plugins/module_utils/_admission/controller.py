@@ -22,7 +22,7 @@ _MOST_CONFLICTS = 5  # for one Workload in one pass
 _MOST_FOLLOWED = 10_000  # verdicts kept for the result of a run that may last for months
 _SETTLE_SECONDS = 0.1  # lets a burst of events become one pass
 _RETRY_SECONDS = 5
-_LAST_OUTAGE_SECONDS = 3
+_RECONNECT_SECONDS = 3
 
 
 class Controller:
@@ -70,20 +70,21 @@ class Controller:
             raise GpufleetError(" ".join(f"{name} was not updated. {why}" for name, why in self._refusals.items()))
 
     def _follow(self, view: View, judged: Snapshot, end: float) -> None:
-        last_current = time.monotonic()
         while time.monotonic() < end:
-            view.wait(min(end - time.monotonic(), _RETRY_SECONDS if view.is_current() else _SETTLE_SECONDS))
-            time.sleep(_SETTLE_SECONDS)
+            view.wait(min(end - time.monotonic(), _RETRY_SECONDS))
+            # A watch that has only just opened has yet to replay what it missed, or to say that it has expired.
             was_current = view.is_current()
+            time.sleep(_SETTLE_SECONDS)
             snapshot = view.snapshot()
-            if was_current and view.is_current():
-                last_current = time.monotonic()
-                if self._refusals or snapshot.records != judged.records:
-                    self._pass(view, snapshot)
-                    judged = snapshot
-                    self._forget_oldest()
-        if not view.is_current() and time.monotonic() - last_current > _RETRY_SECONDS + _LAST_OUTAGE_SECONDS:
-            raise KubeError(f"The Kubernetes API at {self._client.host} was still away when follow ended.")
+            if was_current and view.is_current() and (self._refusals or snapshot.records != judged.records):
+                self._pass(view, snapshot)
+                judged = snapshot
+                self._forget_oldest()
+        patience = time.monotonic() + _RECONNECT_SECONDS
+        while not view.is_current():
+            if time.monotonic() > patience:
+                raise KubeError(f"The Kubernetes API at {self._client.host} could not be watched when follow ended.")
+            time.sleep(_SETTLE_SECONDS)
 
     def _forget_oldest(self) -> None:
         records: list[dict[Any, Any]] = [self._verdicts, self._differences]

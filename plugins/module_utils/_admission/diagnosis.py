@@ -70,7 +70,7 @@ def _alone(demand: Demand, supply: Supply, names: ResourceNames) -> tuple[str, s
     wish = f"wants {_wish(demand)}"
     if not flavored:
         return _no_such_node(demand, supply, wish)
-    if not allowed or (not stocks.room(group.needs, allowed) and stocks.room(group.needs, flavored & ~allowed)):
+    if not allowed or (not stocks.room(group.needs, allowed) and stocks.room(group.needs, flavored) >= group.pods):
         nodes = "the nodes that have room" if allowed else "all its nodes"
         return "no_nodes", f"{wish}, but {nodes} are closed to it: {_barriers(demand, supply, bool(allowed))}"
     for need, pieces in zip(group.needs, piecemeal([group])):

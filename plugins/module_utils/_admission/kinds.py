@@ -18,7 +18,15 @@ READ = (CHECKS, WORKLOADS, FLAVORS, NODES, PODS, LEDGERS)
 ACCOUNT = "gpufleet-admission"
 
 
-def admission_rbac(namespace: str, *, follows: bool) -> list[dict[str, Any]]:
+def admission_rules(*, follows: bool) -> list[Rule]:
     rules = [Rule(resource, ("list", "watch") if follows else ("list",)) for resource in READ]
-    rules += [Rule(WORKLOADS, ("get",)), Rule(WORKLOADS, ("patch",), "status"), Rule(CHECKS, ("patch",), "status")]
-    return rbac_objects(ACCOUNT, namespace, rules, cluster_wide=True)
+    return [
+        *rules,
+        Rule(WORKLOADS, ("get",)),
+        Rule(WORKLOADS, ("patch",), "status"),
+        Rule(CHECKS, ("patch",), "status"),
+    ]
+
+
+def admission_rbac(namespace: str, *, follows: bool) -> list[dict[str, Any]]:
+    return rbac_objects(ACCOUNT, namespace, admission_rules(follows=follows), cluster_wide=True)

@@ -52,7 +52,7 @@ def needs_of(requests: Mapping[str, int], names: ResourceNames) -> list[Need]:
     needs = [_need(family, requests) for family in families.values()]
     for need in needs:
         others = [other for other in needs if other.vendor == need.vendor and other is not need]
-        if others and need.kind in (SLICE, PARTITION):
+        if others and need.kind in (SHARE, SLICE, PARTITION):
             raise _unsupported(f"one Pod asks for both {need.resource} and {others[0].resource}")
     return needs
 

@@ -175,6 +175,7 @@ def test_without_a_ledger_a_fraction_is_not_judged(request_):
         {f"{GPU}.sliced": 1},
         {**slice_of(10), f"{GPU}.sliced": 2},
         {**slice_of(10), GPU: 1},
+        {f"{GPU}.shared": 1, GPU: 1},
         {f"{GPU}.partitioned": 1},
         {**partition("1g.10gb"), **partition("2g.20gb")},
     ],

@@ -1,0 +1,72 @@
+---
+- name: Check that gpufleet_admission is true, false or empty
+  ansible.builtin.assert:
+    that: __gpufleet_kubernetes_wanted in ['', 'none', 'true', 'false', 'yes', 'no', 'on', 'off', '1', '0']
+    fail_msg: "gpufleet_admission: '{{ gpufleet_admission }}' is neither true nor false. Write true or false, or leave it empty."
+    quiet: true
+  run_once: true  # noqa: run-once[task]
+
+- name: Render the admission check's objects
+  ansible.builtin.set_fact:
+    __gpufleet_kubernetes_objects: "{{ __gpufleet_kubernetes_settings | gpufleet.core.admission_objects }}"
+    __gpufleet_kubernetes_rbac: "{{ (gpufleet_rbac | from_yaml if gpufleet_rbac is string else gpufleet_rbac) or [] }}"
+  run_once: true  # noqa: run-once[task]
+
+- name: Publish the host as failed until its Node is labelled
+  ansible.builtin.set_stats:
+    data:
+      gpufleet_kubernetes:
+        hosts: "{{ {inventory_hostname: __gpufleet_kubernetes_unread} }}"
+
+- name: Read the host's name
+  ansible.builtin.setup:
+    gather_subset: ["!all", "!min", platform]
+  when: ansible_facts.nodename is not defined
+
+- name: Read the accelerators
+  gpufleet.core.accelerator_facts:
+    root: "{{ gpufleet_root | default(omit, true) }}"
+    timeout: "{{ gpufleet_driver_timeout | default(omit, true) }}"
+  register: __gpufleet_kubernetes_facts
+
+- name: Work out the Node's labels
+  ansible.builtin.set_fact:
+    __gpufleet_kubernetes_host: >-
+      {{ __gpufleet_kubernetes_facts | gpufleet.core.node_inventory | combine(__gpufleet_kubernetes_identity) }}
+
+# The credentials that AWX injects exist only on the controller. The variables keep the hosts' own settings off it.
+- name: Publish the inventory on the Nodes
+  gpufleet.core.kubernetes_node_inventory:
+    kubeconfig: "{{ gpufleet_kubeconfig | default(omit, true) }}"
+    context: "{{ gpufleet_kube_context | default(omit, true) }}"
+    hosts: "{{ ansible_play_batch | map('extract', hostvars, '__gpufleet_kubernetes_host') | list }}"
+  register: __gpufleet_kubernetes_nodes
+  delegate_to: localhost
+  run_once: true  # noqa: run-once[task]
+  vars: &on_the_controller
+    ansible_connection: local
+    ansible_become: false
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"
+
+- name: Publish the host's outcome
+  ansible.builtin.set_stats:
+    data:
+      gpufleet_kubernetes:
+        hosts: "{{ {inventory_hostname: __gpufleet_kubernetes_outcome} }}"
+
+- name: Apply the RBAC and the admission check
+  ansible.builtin.import_tasks: cluster.yml
+  delegate_to: localhost
+  run_once: true  # noqa: run-once[task]
+  vars: *on_the_controller
+
+# Hosts that only run Docker may be in the play. But if no host at all is a Node, this is the wrong cluster.
+- name: Say why a host was not published
+  ansible.builtin.debug:
+    msg: "{{ __gpufleet_kubernetes_outcome.message }}"
+  when: >-
+    __gpufleet_kubernetes_outcome.status == 'failed'
+    or (__gpufleet_kubernetes_outcome.status == 'not_a_node' and __gpufleet_kubernetes_host.labels | length > 0)
+  failed_when: >-
+    __gpufleet_kubernetes_outcome.status == 'failed'
+    or __gpufleet_kubernetes_nodes.hosts.values() | selectattr('node') | list | length == 0
