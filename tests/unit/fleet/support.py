@@ -1,0 +1,46 @@
+"""Facts of simulated hosts, and the filters under test."""
+
+from ansible_collections.gpufleet.core.plugins.filter.accelerator_findings import accelerator_findings
+from tests.simulator import nvidia
+from tests.simulator.host import SimulatedHost
+from tests.support.facts import facts_of
+
+
+def working(directory, cards, version="575.57.08"):
+    host = SimulatedHost(directory)
+    nvidia.install(host, cards, version)
+    return read(host)
+
+
+def driverless(directory, cards):
+    host = SimulatedHost(directory)
+    nvidia.add_to_bus(host, cards)
+    return read(host)
+
+
+def read(host, **options):
+    return facts_of(host, usage=True, topology=True, **options)
+
+
+def verdicts(*arguments, **options):
+    return [
+        (each["severity"], each["code"], each["pci_address"]) for each in accelerator_findings(*arguments, **options)
+    ]
+
+
+def only_finding(*arguments, **options):
+    (finding,) = accelerator_findings(*arguments, **options)
+    return finding
+
+
+def claim(container, *devices, uuids=(), **more):
+    return {
+        "container": container,
+        "id": container.encode().hex().ljust(64, "0"),
+        "engine": "docker",
+        "managed": True,
+        "exclusive": False,
+        "devices": list(devices),
+        "device_uuids": list(uuids),
+        **more,
+    }
