@@ -115,7 +115,7 @@ def _card(device: Record, expected: Expectation | None) -> Iterator[Finding]:
     width, widest = link_width(device), (device.get("link") or {}).get("max_width")
     # Only the width counts: an idle card lowers its link's speed. A declared width replaces the card's own maximum.
     if width and widest and width < widest and device["state"] != LOST and not (expected and expected.link_width):
-        remedy = f"{RESEAT} If the slot has only {width} lanes, expect link_width {width}."
+        remedy = f"{RESEAT} A slot with only {width} lanes is no fault."
         yield about_card(device, WARNING, "narrow_link", f"has a PCIe link of x{width} out of x{widest}.", remedy)
     fabric_state = (device.get("fabric") or {}).get("state")
     if fabric_state in _FABRIC_NOT_READY:

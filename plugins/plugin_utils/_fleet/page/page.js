@@ -15,10 +15,11 @@ const SHOWS = {
 let show = "all";
 
 function filter() {
-  const words = find.value.toLowerCase().split(/\s+/);
+  // A word in quotes must match whole, so that "l4" leaves out an L40.
+  const words = find.value.toLowerCase().split(/\s+/).map((word) => word.replaceAll('"', " "));
   let shown = 0;
   for (const host of hosts) {
-    host.hidden = !(SHOWS[show](host) && words.every((word) => host.dataset.search.includes(word)));
+    host.hidden = !(SHOWS[show](host) && words.every((word) => ` ${host.dataset.search} `.includes(word)));
     shown += host.hidden ? 0 : 1;
   }
   for (const button of showButtons) button.setAttribute("aria-pressed", button.dataset.show === show);

@@ -54,7 +54,11 @@ def grouped_problems(problems: list[Record]) -> list[Record]:
     groups: dict[tuple[str, str, str], list[Record]] = defaultdict(list)
     for problem in problems:
         groups[problem["host"], problem["severity"], problem["code"]].append(problem)
-    return [{**group[0], "others": len(group) - 1} for group in groups.values()]
+    return [{**group[0], "title": _title(group[0]["code"]), "others": len(group) - 1} for group in groups.values()]
+
+
+def _title(code: str) -> str:
+    return code.replace("_", " ").capitalize().replace("Ecc", "ECC").replace("uuid", "UUID")
 
 
 def _card(device: Record) -> Record:
