@@ -48,9 +48,13 @@ def inside(host):
     return prefix, {"PATH": os.environ["PATH"], "LD_LIBRARY_PATH": os.pathsep.join(directories)}
 
 
-def detect(host, vendor, env=None):
+def detect_command(host, vendor):
     prefix, variables = inside(host)
-    command = [*prefix, peer_bin() / "python", "-c", _DETECT, vendor]
+    return [*prefix, peer_bin() / "python", "-c", _DETECT, vendor], variables
+
+
+def detect(host, vendor, env=None):
+    command, variables = detect_command(host, vendor)
     done = subprocess.run(command, env={**variables, **(env or {})}, capture_output=True, text=True, check=False)
     assert done.returncode == 0, f"gpustack-runtime failed:\n{done.stderr[-3000:]}"
     return json.loads(done.stdout.splitlines()[-1])
