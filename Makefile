@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 export PATH := $(BIN):$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/playbooks/collections
 
-.PHONY: test lint lint-python lint-ansible test-unit test-integration
+.PHONY: test lint lint-python lint-ansible test-unit test-integration test-hardware demo bench stress
 
 test: lint test-unit test-integration
 
@@ -29,3 +29,12 @@ test-unit: $(INSTALLED)
 
 test-integration: $(INSTALLED)
 	$(BIN)/pytest tests/integration
+
+test-hardware: $(INSTALLED)
+	$(BIN)/pytest tests/hardware
+
+demo: $(INSTALLED)
+	@PYTHONPATH=playbooks/collections $(BIN)/python -m tests.demo
+
+bench: $(INSTALLED)
+	PYTHONPATH=playbooks/collections $(BIN)/python -m tests.benchmarks

@@ -63,11 +63,11 @@ def run_containers(setting):
     table([[result["status"], f"rc {result['rc']}", result["exits"][0]["reason"], f"log: {result['logs'].strip()}"]])
 
 
-def report(directory):
+def report(directory, docker_host):
     heading("A report on a small mixed fleet, also simulated")
     print("$ ansible-playbook playbooks/report.yml", flush=True)
     variables = json.dumps({"gpufleet_report_dir": str(REPORT)})
-    arguments = ("playbooks/report.yml", "-i", mixed_fleet(directory), "-e", variables)
+    arguments = ("playbooks/report.yml", "-i", mixed_fleet(directory, docker_host), "-e", variables)
     done = run_ansible("ansible-playbook", *arguments, env={"ANSIBLE_STDOUT_CALLBACK": "default"})
     if done.returncode:
         sys.exit(f"The report failed:\n{done.stdout}{done.stderr}")
@@ -104,7 +104,7 @@ def main():
             run_containers({**docker.options, "root": host.root, "state_dir": directory / "state"})
         else:
             print(f"\nLeft out: the four containers, which need a real engine. {missing}")
-        report(directory)
+        report(directory, docker and docker.options["docker_host"])
     print(f"\n{REPORT / 'fleet.html'}")
 
 

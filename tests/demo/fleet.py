@@ -7,7 +7,7 @@ from tests.simulator import amd, ascend, nvidia
 from tests.simulator.host import SimulatedHost
 
 
-def mixed_fleet(directory):
+def mixed_fleet(directory, docker_host):
     """Lays out the hosts, and returns the path of their inventory."""
     hosts = {
         name: SimulatedHost(directory / name) for name in ("train-1", "train-2", "infer-1", "mi300-1", "npu-1", "new-1")
@@ -27,13 +27,10 @@ def mixed_fleet(directory):
     ascend.install(hosts["npu-1"], ascend.cards(4))
     nvidia.add_to_bus(hosts["new-1"], nvidia.cards(4, "l4", seed="new-1"))
 
-    # Pointed at an engine that is not there, so that this machine's own containers stay out of the report.
     local = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}
-    no_engine = {
-        "gpufleet_docker_host": f"unix://{directory}/none.sock",
-        "gpufleet_podman_executable": f"{directory}/none",
-    }
+    # Never the default socket: this machine's own containers must stay out of the report.
+    engine = {"gpufleet_engine": "docker", "gpufleet_docker_host": docker_host or f"unix://{directory}/none.sock"}
     variables = {name: {"gpufleet_root": str(host.root)} for name, host in hosts.items()}
     inventory = directory / "inventory.json"
-    inventory.write_text(json.dumps({"all": {"hosts": variables, "vars": {**local, **no_engine}}}))
+    inventory.write_text(json.dumps({"all": {"hosts": variables, "vars": {**local, **engine}}}))
     return inventory
