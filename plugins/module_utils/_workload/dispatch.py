@@ -33,7 +33,7 @@ def describe(task: Task) -> dict[str, Any]:
         from .kubernetes.engine import describe as describe_on_kubernetes
 
         workloads = [outcome.as_result() for outcome in describe_on_kubernetes(name, task)]
-        return {"workloads": workloads, "engines": ["kubernetes"], "claims": None}
+        return {"workloads": workloads, "engines": ["kubernetes"], "unreachable_engines": [], "claims": None}
     from .containers.survey import describe as describe_containers
 
     return describe_containers(name, task)

@@ -53,7 +53,7 @@ REQUEST = {**_WHAT, **_DEVICES, **SCHEDULING}
 
 _PULL: dict[str, dict[str, Any]] = {
     "pull": {"type": "str", "choices": ["missing", "always", "never"], "default": "missing"},
-    "registry": {"type": "str", "fallback": (env_fallback, ["GPUFLEET_REGISTRY", "GPUFLEET_REGISTRY_HOST"])},
+    "registry": {"type": "str", "fallback": (env_fallback, ["GPUFLEET_REGISTRY"])},
     "registry_username": {"type": "str", "fallback": (env_fallback, ["GPUFLEET_REGISTRY_USERNAME"])},
     "registry_password": {"type": "str", "no_log": True, "fallback": (env_fallback, ["GPUFLEET_REGISTRY_PASSWORD"])},
 }

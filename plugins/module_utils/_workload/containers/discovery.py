@@ -1,0 +1,65 @@
+"""Which engines a task can use. One is loaded only when it is reached, and only if it is there."""
+
+from __future__ import annotations
+
+import os
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from ..._errors import GpufleetError, OptionError
+from .deadline import Deadline
+from .engine import Engine, EngineUnusable
+
+_DOCKER_SOCKET = "/var/run/docker.sock"
+_SYSTEM_PROGRAMS = ("/usr/local/bin", "/usr/bin")
+
+
+def connect(name: str, location: str, deadline: Deadline) -> Engine:
+    if name == "docker":
+        from .docker import Docker
+
+        return Docker(location, deadline)
+    from .podman import Podman
+
+    return Podman(location, deadline)
+
+
+def locations(params: Mapping[str, Any]) -> dict[str, str]:
+    """The socket or program of each engine that the task may use, Docker first."""
+    engine, program = params["engine"], params["executable"] or "podman"
+    docker = _docker_host(params["docker_host"], required=engine == "docker")
+    podman = shutil.which(program) or shutil.which(program, path=os.pathsep.join(_SYSTEM_PROGRAMS))
+    if engine == "podman" and not podman:
+        raise OptionError("executable", f"{program} was not found. Install Podman, or give the path of its program.")
+    found = {"docker": docker, "podman": podman and os.path.abspath(podman)}
+    return {name: location for name, location in found.items() if location and engine in (name, "auto")}
+
+
+def engines(params: Mapping[str, Any], deadline: Deadline, warn: Callable[[str], None]) -> Iterator[Engine]:
+    """For a task that changes things. A Docker that is down is not passed over: it may well have the workload."""
+    found = locations(params)
+    if not found:
+        raise GpufleetError(
+            f"No engine was found: there is no {_DOCKER_SOCKET} and no {params['executable']} program. "
+            "Install Docker or Podman, or set docker_host or executable. Kubernetes needs engine: kubernetes."
+        )
+    for name, location in found.items():
+        try:
+            engine = connect(name, location, deadline)
+        except EngineUnusable as error:
+            if "podman" not in found:
+                raise
+            warn(f"Docker is passed over for Podman; set engine to choose. {error}")
+        else:
+            yield engine
+
+
+def _docker_host(typed: str | None, required: bool) -> str | None:
+    given = (typed or "").strip()
+    if given:
+        return f"unix://{given}" if given.startswith("/") else given
+    rootless = os.path.join(os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.geteuid()}", "docker.sock")
+    sockets = [rootless, _DOCKER_SOCKET] if os.geteuid() else [_DOCKER_SOCKET]
+    socket = next(filter(os.path.exists, sockets), _DOCKER_SOCKET if required else None)
+    return socket and f"unix://{socket}"

@@ -1,0 +1,126 @@
+"""What Docker and Podman each provide. All else about containers is shared."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..._errors import GpufleetError
+from ..request import Credentials, Request
+from .deadline import Deadline
+
+if TYPE_CHECKING:
+    from ..._cdi.directories import Catalog
+
+Json = dict[str, Any]
+
+
+class EngineError(GpufleetError):
+    """The engine refused, in these words."""
+
+    def __init__(self, title: str, action: str, words: str, status: int | None = None) -> None:
+        super().__init__(f"{title} could not {action}: {words}")
+        self.words = words
+        self.status = status
+
+
+class EngineDown(GpufleetError):
+    """The engine gave no answer, so nothing is known of what it did."""
+
+
+class EngineUnusable(GpufleetError):
+    """The engine is not there for this user and interpreter, so `engine: auto` may pass it over."""
+
+
+class Listed(NamedTuple):
+    """A row of the container list."""
+
+    id: str
+    name: str
+    phase: str
+    labels: Mapping[str, str]
+
+
+class Offer(NamedTuple):
+    """The CDI names that an engine resolves."""
+
+    names: Sequence[str]
+    catalog: Catalog  # the specs, as far as they can be read from here
+    wsl: bool = False
+    legacy_runtime: bool = False  # a vendor's own runtime is installed, under systemd's cgroup driver
+
+
+class Launch(NamedTuple):
+    """What is added to a request to make its container."""
+
+    devices: Sequence[str]
+    env: Mapping[str, str]
+    labels: Mapping[str, str]
+    groups: Sequence[str]
+
+
+class Engine(ABC):
+    name: str
+    title: str
+    location: str  # the socket or program
+    is_local: bool  # whether its devices and specs are this host's
+
+    def __init__(self, deadline: Deadline) -> None:
+        self.deadline = deadline
+
+    def stalled(self, action: str, seconds: float) -> EngineDown:
+        return EngineDown(
+            f"{self.title} did not {action} within {seconds:.0f} s. "
+            f"Check the engine at {self.location}, or raise timeout, and run the task again."
+        )
+
+    @abstractmethod
+    def inspect(self, references: Sequence[str]) -> list[Json]:
+        """Those that exist. Engines also take a name for the start of an id."""
+
+    @abstractmethod
+    def listing(self) -> list[Listed]:
+        """All containers, in one call."""
+
+    @abstractmethod
+    def offer(self, search_dirs: Sequence[str]) -> Offer: ...
+
+    @abstractmethod
+    def image_env(self, image: str) -> list[str] | None:
+        """The variables that the image sets; None if it is not there."""
+
+    @abstractmethod
+    def pull(self, image: str, credentials: Credentials | None) -> None: ...
+
+    @abstractmethod
+    def create(self, name: str, request: Request, launch: Launch) -> str:
+        """Returns the id."""
+
+    @abstractmethod
+    def start(self, container_id: str) -> None: ...
+
+    @abstractmethod
+    def unpause(self, container_id: str) -> None: ...
+
+    @abstractmethod
+    def stop(self, container_id: str, grace: int) -> None: ...
+
+    @abstractmethod
+    def remove(self, container_id: str) -> None:
+        """By force, with its anonymous volumes. One that is gone already is no error."""
+
+    @abstractmethod
+    def rename(self, container_id: str, name: str) -> None: ...
+
+    @abstractmethod
+    def log(self, container_id: str, lines: int | None, since: str | None = None) -> Generator[bytes, None, None]:
+        """Both streams, in chunks of bounded size."""
+
+    @abstractmethod
+    def was_stopped(self, details: Json) -> bool:
+        """Whether the engine remembers that someone stopped this container's last run."""
+
+    def device_groups(self, groups: Sequence[int], request: Request) -> tuple[list[str], str | None]:
+        """What to add so that a container is in its nodes' groups, and why that will not work if it will not."""
+        return [str(group) for group in groups], None

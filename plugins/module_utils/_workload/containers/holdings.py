@@ -1,0 +1,97 @@
+"""Which live containers hold which devices, whoever made them."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from ..._errors import FormatError
+from ..._placement.claims import Claim
+from ..._vendor_table import VENDORS
+from .engine import Engine, Json, Listed
+from .labels import read_placed, workload_name
+from .notes import Notes
+from .status import ENDED, NOT_STARTED, standing
+
+ANY_KIND = "*"  # `--gpus` names no vendor
+
+_NO_DEVICES = ("", "void", "none")
+
+
+def node_token(path: str) -> str:
+    """A node as its own host sees it, whatever root is in front."""
+    return path[max(path.rfind("/dev/"), 0) :]
+
+
+def read_claims(engine: Engine, notes: Notes) -> list[Claim]:
+    """One listing serves for our running containers. Only inspect shows another's devices, or a failed start."""
+    claims, unclear = [], {}
+    for row in engine.listing():
+        own, phase = _own_claim(engine, row), row.phase.lower()
+        if phase in ENDED and not _may_restart(engine, row):
+            continue
+        if own and phase not in (*NOT_STARTED, *ENDED):
+            claims.append(own)
+        else:
+            unclear[row.id] = own or Claim(row.name, row.id, engine.name, frozenset())
+    for details in engine.inspect(list(unclear)):
+        claim = unclear[details["Id"]]
+        note = notes.read(details) if claim.managed else {}
+        if standing(details, bool(note.get("stopped")), note.get("start_error")).status in ("pending", "running"):
+            claims.append(claim if claim.managed else claim._replace(tokens=frozenset(requested_devices(details))))
+    return [claim for claim in claims if claim.tokens]
+
+
+def requested_devices(details: Json) -> Iterator[str]:
+    """Tokens for every way in which a container can be given a device."""
+    host, config = details.get("HostConfig") or {}, details.get("Config") or {}
+    for request in host.get("DeviceRequests") or ():
+        yield from _device_request(request)
+    yield from (node_token(device["PathOnHost"]) for device in host.get("Devices") or () if device.get("PathOnHost"))
+    # Podman's inspect shows no CDI names, but it keeps the command line.
+    for flag, value in _flag_values(config.get("CreateCommand") or ()):
+        if flag == "--gpus":
+            yield from _by_ids(None, value.strip("\"'").removeprefix("device=").split(","))
+        elif flag == "--device":
+            yield from (item if "=" in item else node_token(item.partition(":")[0]) for item in value.split(","))
+    # A vendor's own runtime takes its orders from a variable.
+    runtime = host.get("Runtime")
+    for name, _equals, value in (item.partition("=") for item in config.get("Env") or ()):
+        if runtime in VENDORS and name == f"{runtime.upper()}_VISIBLE_DEVICES":
+            yield from _by_ids(runtime, value.split(","))
+
+
+def _own_claim(engine: Engine, row: Listed) -> Claim | None:
+    if workload_name(row.name, row.labels):
+        # Where a later release's record cannot be read, the engine still knows the devices.
+        with contextlib.suppress(FormatError):
+            placed = read_placed(row.name, row.labels)
+            return Claim(row.name, row.id, engine.name, placed.tokens, managed=True, exclusive=placed.exclusive)
+    return None
+
+
+def _may_restart(engine: Engine, row: Listed) -> bool:
+    """Podman lists a container between two attempts as ended."""
+    return engine.name == "podman" and any('"restart_policy":' in value for value in row.labels.values())
+
+
+def _device_request(request: dict[str, Any]) -> Iterable[str]:
+    driver, count, ids = request.get("Driver"), request.get("Count") or 0, request.get("DeviceIDs") or []
+    if driver == "cdi":
+        return ids
+    if driver not in VENDORS and not any("gpu" in wanted for wanted in request.get("Capabilities") or ()):
+        return ()
+    return _by_ids(driver, ids or (["all"] if count < 0 else map(str, range(min(count, 1024)))))
+
+
+def _by_ids(vendor: str | None, ids: Iterable[str]) -> list[str]:
+    kind = VENDORS[vendor].kind if vendor in VENDORS else ANY_KIND
+    return [each if "=" in each else f"{kind}={each}" for each in map(str.strip, ids) if each not in _NO_DEVICES]
+
+
+def _flag_values(command: Iterable[str]) -> Iterator[tuple[str, str]]:
+    words = list(command)
+    for word, following in zip(words, [*words[1:], ""]):
+        flag, equals, value = word.partition("=")
+        yield flag, value if equals else following

@@ -1,0 +1,196 @@
+"""Podman, through its command line. Every value is joined to its flag by `=`, so none can be taken for a flag."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+import re
+import subprocess
+from collections.abc import Generator, Iterable, Sequence
+from typing import Any
+
+from ..._errors import GpufleetError, OptionError
+from ..request import Credentials, Request
+from . import process
+from .deadline import Deadline
+from .engine import Engine, EngineDown, EngineError, Json, Launch, Listed, Offer
+
+_NO_CONTAINER = re.compile(
+    r"no such (container|object)|no container with|more than one result|has already been removed"
+)
+_NO_IMAGE = re.compile(r"image not known|no such image|failed to find image")
+_OWN_VARIABLES = re.compile(r"HOME|PATH|TMPDIR|GODEBUG|(LD|XDG|_?CONTAINERS?|PODMAN|STORAGE|DBUS)_.*")
+_READ_BY_EVERY_RELEASE = "0.5.0"
+_KEEP_GROUPS = "keep-groups"
+
+
+class Podman(Engine):
+    name = "podman"
+    title = "Podman"
+
+    def __init__(self, location: str, deadline: Deadline) -> None:
+        super().__init__(deadline)
+        self.location = location
+        self.is_local = not (os.environ.get("CONTAINER_HOST") or os.environ.get("CONTAINER_CONNECTION"))
+
+    def inspect(self, references: Sequence[str]) -> list[Json]:
+        if not references:
+            return []
+        action, printed = "inspect containers", bytearray()
+        try:
+            for chunk in self._output(action, ["container", "inspect", *references]):
+                printed += chunk
+        except EngineError as error:
+            if not _NO_CONTAINER.search(error.words):
+                raise
+            if not printed.strip() and len(references) > 1:  # it gave up at the one that is gone
+                return [found for reference in references for found in self.inspect([reference])]
+        return self._parse(action, printed or b"[]") or []
+
+    def listing(self) -> list[Listed]:
+        rows = self._json("list containers", "ps", "--all", "--format=json") or []
+        return [Listed(row["Id"], row["Names"][0], row["State"], row.get("Labels") or {}) for row in rows]
+
+    def offer(self, search_dirs: Sequence[str]) -> Offer:
+        from ..._cdi.directories import DEFAULT_SEARCH_DIRS, read_catalog
+        from ..._cdi.versions import engine_version
+
+        directories = (search_dirs or DEFAULT_SEARCH_DIRS) if self.is_local else ()
+        catalog = read_catalog(directories)
+        if any(file.spec["cdiVersion"] > _READ_BY_EVERY_RELEASE for file in catalog.files):
+            release = self._run("give its version", "--version").decode(errors="replace")
+            catalog = read_catalog(directories, engine_version(self.name, release.rpartition(" ")[2]))
+        return Offer(list(catalog.devices), catalog)
+
+    def image_env(self, image: str) -> list[str] | None:
+        try:
+            details = self._json(f"inspect the image {image}", "image", "inspect", image)
+        except EngineError as error:
+            if _NO_IMAGE.search(error.words):
+                return None
+            raise
+        return (details[0].get("Config") or {}).get("Env") or []
+
+    def pull(self, image: str, credentials: Credentials | None) -> None:
+        if not credentials:
+            self._run(f"pull {image}", "pull", "--quiet", image)
+            return
+        login = base64.b64encode(f"{credentials.username}:{credentials.password}".encode()).decode()
+        # A file in memory: the password is on no command line and no disk, even if this process is killed.
+        with open(os.memfd_create("auth"), "w+b", buffering=0) as file:
+            file.write(json.dumps({"auths": {credentials.registry: {"auth": login}}}).encode())
+            self._run(f"pull {image}", "pull", "--quiet", "--authfile=/dev/stdin", image, stdin=file)
+
+    def create(self, name: str, request: Request, launch: Launch) -> str:
+        for variable in filter(_OWN_VARIABLES.fullmatch, request.secret_env):
+            raise OptionError("secret_env", f"{variable} would also steer Podman itself. Put it in env.")
+        arguments = ["create", f"--name={name}", "--pull=never", *_flags(request, launch), request.image]
+        # A variable that is named without a value is taken from Podman's own environment.
+        printed = self._run(f"create {name}", *arguments, *request.command, env=request.secret_env)
+        created = printed.decode(errors="replace").strip().rpartition("\n")[2]
+        secrets = {f"{variable}={value}" for variable, value in request.secret_env.items()}
+        if secrets and not all(secrets.issubset(each["Config"]["Env"]) for each in self.inspect([created])):
+            self.remove(created)
+            raise OptionError("executable", f"{self.location} does not pass secret_env on. Give Podman's own program.")
+        return created
+
+    def start(self, container_id: str) -> None:
+        self._run("start the container", "start", container_id)
+
+    def unpause(self, container_id: str) -> None:
+        self._run("resume the container", "unpause", container_id)
+
+    def stop(self, container_id: str, grace: int) -> None:
+        self._run("stop the container", "stop", "--ignore", f"--time={grace}", container_id)
+
+    def remove(self, container_id: str) -> None:
+        self._run("remove the container", "rm", "--force", "--ignore", "--volumes", "--time=0", container_id)
+
+    def rename(self, container_id: str, name: str) -> None:
+        self._run(f"name {name}", "rename", container_id, name)
+
+    def log(self, container_id: str, lines: int | None, since: str | None = None) -> Generator[bytes, None, None]:
+        limits = _joined({"tail": lines, "since": since})
+        return self._output("read the log", ["--log-level=error", "logs", *limits, container_id], merged=True)
+
+    def was_stopped(self, details: Json) -> bool:
+        return bool(details["State"].get("StoppedByUser"))
+
+    def device_groups(self, groups: Sequence[int], request: Request) -> tuple[list[str], str | None]:
+        host = self._json("describe itself", "info", "--format=json")["host"]
+        if not host["security"]["rootless"]:
+            return super().device_groups(groups, request)
+        # Rootless, the node is the host's own and the host's group numbers do not exist in the container.
+        runtime, missing = host["ociRuntime"]["name"], set(groups) - {os.getegid(), *os.getgroups()}
+        remedies = [
+            *(f"add this user to group {group}" for group in sorted(missing)),
+            *([f"use crun, since {runtime} cannot keep the caller's groups"] if "crun" not in runtime else []),
+            *([f"remove groups, which rules out {_KEEP_GROUPS}"] if set(request.groups) - {_KEEP_GROUPS} else []),
+        ]
+        warning = f"A rootless container will be denied access to its device: {'; '.join(remedies)}."
+        return [] if request.groups else [_KEEP_GROUPS], warning if remedies else None
+
+    def _json(self, action: str, *arguments: str) -> Any:
+        return self._parse(action, self._run(action, *arguments))
+
+    def _parse(self, action: str, printed: bytes | bytearray) -> Any:
+        try:
+            return json.loads(printed)
+        except ValueError as error:
+            raise EngineDown(
+                f"{self.location} gave no JSON when asked to {action}. Check that it is Podman."
+            ) from error
+
+    def _run(self, action: str, *arguments: str, **options: Any) -> bytes:
+        return b"".join(self._output(action, arguments, **options))
+
+    def _output(self, action: str, arguments: Iterable[str], **options: Any) -> Generator[bytes, None, None]:
+        seconds = self.deadline.allowance()
+        try:
+            yield from process.output([self.location, *arguments], seconds, **options)
+        except subprocess.TimeoutExpired:
+            raise self.stalled(action, seconds) from None
+        except subprocess.CalledProcessError as error:
+            if error.returncode < 0:
+                raise EngineDown(f"Podman died of signal {-error.returncode} when asked to {action}.") from None
+            printed = error.stderr.decode(errors="replace").strip()
+            words = re.split(r"(?m)^Error: ", printed, maxsplit=1)[-1][-4000:]
+            raise EngineError(self.title, action, words or f"it exited with {error.returncode}") from None
+        except OSError as error:
+            raise GpufleetError(f"Cannot run {self.location} to {action}: {error.strerror}.") from None
+
+
+def _flags(request: Request, launch: Launch) -> list[str]:
+    restart = {"always": "always", "on_failure": f"on-failure:{request.max_restarts}"}.get(request.restart_policy)
+    single = {
+        "network": request.network,
+        "user": request.user,
+        "workdir": request.workdir,
+        "memory": request.memory,
+        "cpus": request.cpus,
+        "shm-size": request.shm_size,
+        "ipc": request.ipc_mode,
+        "privileged": "true" if request.privileged else None,
+        "restart": restart,
+        "entrypoint": None
+        if request.entrypoint is None
+        else json.dumps(request.entrypoint)
+        if request.entrypoint
+        else "",
+    }
+    repeated: dict[str, Iterable[object]] = {
+        "device": launch.devices,
+        "env": [*(f"{name}={value}" for name, value in launch.env.items()), *request.secret_env],
+        "label": [f"{name}={value}" for name, value in launch.labels.items()],
+        "volume": request.volumes,
+        "publish": request.ports,
+        "group-add": launch.groups,
+        "ulimit": request.ulimits,
+        "security-opt": request.security_opts,
+    }
+    return [*_joined(single), *(f"--{flag}={value}" for flag, values in repeated.items() for value in values)]
+
+
+def _joined(flags: dict[str, Any]) -> list[str]:
+    return [f"--{flag}={value}" for flag, value in flags.items() if value is not None]

@@ -1,0 +1,394 @@
+# Copyright (c) 2026, the gpufleet.core maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_workload
+short_description: Run a container with accelerators on Docker, Podman or Kubernetes
+version_added: 1.0.0
+author:
+  - gpufleet.core maintainers (@gpufleet)
+description:
+  - Chooses devices, runs a container with them, and reports how it stands or why it ended.
+  - The request is recorded with the workload, and only a change of the request recreates it.
+    O(pull), the credentials, and the options from O(state) to O(remove) are no part of the request.
+  - With only O(name) and O(state), an existing workload is stopped, started, awaited or removed as it was recorded.
+  - A container or object of that name that this module did not create is never replaced or removed.
+  - An option that the engine cannot honour is refused by name.
+extends_documentation_fragment:
+  - gpufleet.core.workload
+  - gpufleet.core.host
+  - gpufleet.core.kubernetes
+attributes:
+  check_mode:
+    description: Says what would change and which devices would be taken. Nothing is pulled and the rotation stays.
+    support: full
+  diff_mode:
+    description: Shows the recorded request before and after. Of O(secret_env) it shows only the names.
+    support: full
+options:
+  name:
+    description: The workload's name, which is also the container's.
+    type: str
+    required: true
+  image:
+    description: The image. Required to create a workload.
+    type: str
+  command:
+    description: The arguments, as a list. A string is split as a shell would split it, but nothing is expanded.
+    type: raw
+  entrypoint:
+    description: Replaces the image's entry point, and with it the image's command. Written like O(command); V([]) clears it.
+    type: raw
+  env:
+    description: Environment variables. Quote values that YAML would read as booleans or fractions.
+    type: dict
+  secret_env:
+    description:
+      - Environment variables whose values reach no log, label, diff or command line.
+      - Ansible masks these values wherever they occur in the result, so do not put short or ordinary words here.
+    type: dict
+  volumes:
+    description: Mounts, as C(SOURCE:/TARGET) or C(SOURCE:/TARGET:OPTIONS). The source is an absolute path or a volume's name.
+    type: list
+    elements: str
+  ports:
+    description:
+      - Ports to publish, as C([[ADDRESS:]HOST_PORT:]PORT[/PROTOCOL]). Quote them. Ranges such as V(8000-8003) work.
+      - Without a host port the engine chooses one; see RV(ports).
+    type: list
+    elements: str
+  network:
+    description: The network, such as V(host) or V(none).
+    type: str
+  user:
+    description: The user, as C(USER) or C(USER:GROUP).
+    type: str
+  groups:
+    description: Further groups. Those that own the devices' nodes are added without being named.
+    type: list
+    elements: str
+  workdir:
+    description: The working directory, as an absolute path.
+    type: str
+  labels:
+    description: Labels. Names that start with C(gpufleet.core/) are reserved.
+    type: dict
+  memory:
+    description: The limit of host memory, such as V(16G).
+    type: str
+  cpus:
+    description: The limit of CPU time, in cores.
+    type: float
+  shm_size:
+    description: The size of C(/dev/shm), such as V(8G). Data loaders need more than the engines' 64M.
+    type: str
+  ipc_mode:
+    description: V(host) shares the host's IPC namespace and its C(/dev/shm).
+    type: str
+    choices: [private, host]
+  ulimits:
+    description: Resource limits, as C(NAME=SOFT) or C(NAME=SOFT:HARD), such as V(memlock=-1).
+    type: list
+    elements: str
+  privileged:
+    description: Run privileged. Such a container can open every device of the host.
+    type: bool
+    default: false
+  security_opts:
+    description: The engine's security options. V(label=disable) lifts SELinux separation for this workload.
+    type: list
+    elements: str
+  restart_policy:
+    description:
+      - Whether the engine starts the container again when it ends.
+      - On Kubernetes V(always) makes a Deployment, and the others a Job.
+    type: str
+    choices: [never, on_failure, always]
+    default: never
+  max_restarts:
+    description: How often O(restart_policy=on_failure) tries again. By default 6.
+    type: int
+  gpus:
+    description:
+      - How many devices, or V(all). V(0) runs without any.
+      - By default 1, and on WSL2, which cannot hand out single cards, all.
+      - Devices are taken in rotation. Sick ones are skipped, and so are claimed ones while free ones remain.
+        Several are the best-connected set of one vendor and model.
+    type: raw
+  vendor:
+    description: Take only this vendor's devices. This or O(model) is required where several vendors could serve.
+    type: str
+  model:
+    description: Take only this model, as the facts name it, such as V(h100).
+    type: str
+  min_memory:
+    description: Take only devices with this much memory, within 7 %, such as V(80G). A bare number is MiB.
+    type: str
+  partition:
+    description: Take partitions of this profile, such as V(1g.10gb), instead of whole devices. V(any) takes any profile.
+    type: str
+  exclude:
+    description: Devices never to take, by index, UUID, PCI address or CDI name.
+    type: list
+    elements: str
+  exclusive:
+    description: Take only devices that no container claims, fail if there are none, and let no later workload share them.
+    type: bool
+    default: false
+  devices:
+    description:
+      - CDI names, which are passed to the engine unchanged, instead of O(gpus) and its filters. Their order does not matter.
+      - An index or UUID alone stands for the one CDI name that ends in it.
+    type: list
+    elements: str
+  node_selector:
+    description: Kubernetes only. Labels that the Node must have.
+    type: dict
+  tolerations:
+    description: Kubernetes only. The Pod's tolerations.
+    type: list
+    elements: dict
+  runtime_class:
+    description: Kubernetes only. The Pod's RuntimeClass.
+    type: str
+  service_account:
+    description: Kubernetes only. The Pod's ServiceAccount.
+    type: str
+  queue:
+    description: Kubernetes only. The Kueue LocalQueue that admits the workload.
+    type: str
+  resource_name:
+    description: Kubernetes only. The extended resource to ask for, where it is not the vendor's usual one.
+    type: str
+  pull:
+    description:
+      - When to pull the image. It counts whenever a container is created; a moved tag alone does not recreate one.
+      - The pull comes before an old container is touched.
+    type: str
+    choices: [missing, always, never]
+    default: missing
+  registry:
+    description:
+      - The registry that the credentials are for, as C(HOST) or C(HOST:PORT). They are then sent to no other.
+      - If not given, E(GPUFLEET_REGISTRY) is used, and else they are for the image's registry.
+    type: str
+  registry_username:
+    description: The user for the pull. If not given, E(GPUFLEET_REGISTRY_USERNAME) is used, and else the engine's own login.
+    type: str
+  registry_password:
+    description: The password or token for the pull. If not given, E(GPUFLEET_REGISTRY_PASSWORD) is used.
+    type: str
+  state:
+    description:
+      - V(started) returns once the workload runs and is O(ready). It starts one that was stopped or has crashed.
+      - V(completed) waits for the end, and fails unless the exit code is 0. For one that has ended it returns that result.
+      - Neither repeats a success unless the request changed or O(rerun) says so. One that never got to start is tried again.
+      - V(stopped) stops it and keeps it. V(absent) stops and removes it.
+    type: str
+    choices: [started, completed, stopped, absent]
+    default: started
+  timeout:
+    description:
+      - Seconds for the whole task, the pull included and O(stop_timeout) apart. A workload that outlasts it is left running.
+      - By default 600, except that O(state=completed) then waits without limit once the workload runs.
+    type: int
+  stop_timeout:
+    description: Seconds between the request to stop and the kill.
+    type: int
+    default: 30
+  ready:
+    description: What O(state=started) waits for. Every part that is given must hold.
+    type: dict
+    suboptions:
+      port:
+        description: A TCP port of the container that must accept connections.
+        type: int
+      http:
+        description: A path on O(ready.port), or a whole URL, that must answer with a status from 200 to 399.
+        type: str
+      log:
+        description: Plain text that must appear in the log of the present run.
+        type: str
+  rerun:
+    description: Whether a workload that has ended is run anew. V(failed) includes one that was stopped.
+    type: str
+    choices: [never, failed, always]
+    default: never
+  remove:
+    description: With O(state=completed), remove the workload once its result is collected. The next task runs it again.
+    type: bool
+    default: false
+seealso:
+  - module: gpufleet.core.cdi_spec
+  - module: gpufleet.core.gpu_workload_info
+"""
+
+EXAMPLES = r"""
+- name: Run a job on one GPU and wait for its result
+  gpufleet.core.gpu_workload:
+    name: smoke
+    image: docker.io/nvidia/cuda:12.9.1-base-ubuntu24.04
+    command: [nvidia-smi, -L]
+    state: completed
+    remove: true
+  register: smoke
+
+- name: Keep a server running on two H100 cards of its own
+  gpufleet.core.gpu_workload:
+    name: llm
+    image: docker.io/vllm/vllm-openai:v0.10.0
+    command: [--model, Qwen/Qwen3-32B, --tensor-parallel-size, 2]
+    gpus: 2
+    model: h100
+    exclusive: true
+    shm_size: 8G
+    ports: ["8000:8000"]
+    restart_policy: always
+    ready: {port: 8000, http: /health}
+
+- name: Stop it for maintenance
+  gpufleet.core.gpu_workload:
+    name: llm
+    state: stopped
+
+- name: Start it again, on the same cards
+  gpufleet.core.gpu_workload:
+    name: llm
+
+- name: Remove it
+  gpufleet.core.gpu_workload:
+    name: llm
+    state: absent
+"""
+
+RETURN = r"""
+name:
+  description: The workload's name.
+  returned: always
+  type: str
+status:
+  description: How the workload stands. After O(remove), how it ended.
+  returned: always
+  type: str
+  choices: [pending, running, succeeded, failed, stopped, absent]
+state_message:
+  description: The reason for the status, in the words of the engine, the scheduler or an Event.
+  returned: always
+  type: str
+  sample: OOMKilled
+rc:
+  description: The exit code; null while there is none.
+  returned: always
+  type: int
+  sample: 137
+exits:
+  description: How each container last ended.
+  returned: always
+  type: list
+  elements: dict
+  contains:
+    name:
+      description: The container.
+      type: str
+    exit_code:
+      description: The exit code.
+      type: int
+    reason:
+      description: V(Completed), V(Error), V(OOMKilled) or V(StartError), or what Kubernetes says.
+      type: str
+    signal:
+      description: The signal that the exit code stands for, if any.
+      type: int
+    message:
+      description: The engine's own words, if any.
+      type: str
+    started_at:
+      description: When it started, in UTC.
+      type: str
+      sample: "2026-03-01T09:30:00.250000Z"
+    finished_at:
+      description: When it ended, in UTC.
+      type: str
+    restart_count:
+      description: How often the engine had restarted it.
+      type: int
+logs:
+  description: The last O(log_lines) lines of both streams, 1 MiB at most. Bytes that are not UTF-8 are replaced.
+  returned: always
+  type: str
+devices:
+  description: The CDI names of its devices, by index where they were chosen.
+  returned: always
+  type: list
+  elements: str
+  sample: [nvidia.com/gpu=3]
+device_uuids:
+  description: The UUIDs of its devices, as far as they are known.
+  returned: always
+  type: list
+  elements: str
+engine:
+  description: The engine that was used; null if the task failed before one was chosen.
+  returned: always
+  type: str
+id:
+  description: The container's or object's id; null if there is none.
+  returned: always
+  type: str
+image:
+  description: The image, as recorded.
+  returned: always
+  type: str
+labels:
+  description: The workload's own labels, as recorded.
+  returned: always
+  type: dict
+restart_policy:
+  description: The restart policy, as recorded.
+  returned: always
+  type: str
+ports:
+  description: The ports that are published.
+  returned: always
+  type: list
+  elements: str
+  sample: ["0.0.0.0:8000:8000/tcp"]
+rbac:
+  description: On Kubernetes, the ServiceAccount, Role and RoleBinding that this task needs. Else empty.
+  returned: always
+  type: list
+  elements: dict
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ansible_collections.gpufleet.core.plugins.module_utils._errors import GpufleetError
+from ansible_collections.gpufleet.core.plugins.module_utils._kube.options import harmless_values
+from ansible_collections.gpufleet.core.plugins.module_utils._workload.dispatch import ensure
+from ansible_collections.gpufleet.core.plugins.module_utils._workload.options import WORKLOAD_OPTIONS
+from ansible_collections.gpufleet.core.plugins.module_utils._workload.task import Task
+
+
+def main() -> None:
+    module = AnsibleModule(argument_spec=WORKLOAD_OPTIONS, supports_check_mode=True)
+    module.no_log_values -= harmless_values(module.argument_spec, module.params)
+    task, failure = Task(module.params, module.check_mode), {}
+    try:
+        ensure(task)
+    except GpufleetError as error:
+        failure = {**error.result, "msg": str(error)}
+    for warning in task.warnings:
+        module.warn(warning)
+    diff = {"diff": task.diff} if module._diff and task.diff else {}
+    result = {**task.outcome.as_result(), "changed": task.changed, **diff, **failure}
+    if failure:
+        module.fail_json(**result)
+    # Unless told otherwise, Ansible fails a result whose rc is not 0.
+    module.exit_json(**result, failed=False)
+
+
+if __name__ == "__main__":
+    main()

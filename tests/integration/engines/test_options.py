@@ -1,0 +1,111 @@
+"""What the options do inside the container, and where secrets do not go."""
+
+import json
+import os
+
+from tests.integration.engines.bench import gpu, shell
+from tests.lab import images
+from tests.lab.processes import write_wrapper
+
+AWKWARD = ["--rm", "-x", "it's \"quoted\"", "two\nlines", "{{ 6*7 }}", "$HOME `id`", "a,b=c", "", " pad ", "žluť 🙂"]
+ORDER = "echo ${CUDA_DEVICE_ORDER-unset}"
+
+
+def test_awkward_text_stays_text(any_bench):
+    env = {f"V{place}": value for place, value in enumerate(AWKWARD)}
+    secrets = {f"S{place}": f"{value}\r\n#hidden" for place, value in enumerate(AWKWARD)}
+    labels = {"-x": "--y,z=\"q\"\n{{ 1 }}"}
+    script = 'printf "[%s]" "$@"'
+    options = {"env": {**env, "-dash": "1"}, "secret_env": secrets, "labels": labels, "entrypoint": [*shell(script), "sh"]}
+    result = any_bench.complete(AWKWARD, **options)
+    assert result["logs"].rstrip("\n") == "".join(f"[{word}]" for word in AWKWARD), result
+    config = any_bench.engine.inspect("job")["Config"]
+    assert {f"{name}={value}" for name, value in {**env, **secrets, "-dash": "1"}.items()} <= set(config["Env"])
+    assert labels.items() <= config["Labels"].items()
+    assert not any_bench.complete(AWKWARD, **options)["changed"]
+
+
+def test_limits_mounts_and_identity_arrive(any_bench, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/file").write_text("mounted\n")
+    script = "id -u; id -G; pwd; cat file; grep -c ' /data .* ro,' /proc/mounts; df -k /dev/shm | tail -1; ulimit -n"
+    result = any_bench.complete(
+        script,
+        user="1234:567",
+        groups=[89],
+        workdir="/data",
+        volumes=[f"{tmp_path}/data:/data:ro"],
+        shm_size="128M",
+        ulimits=["nofile=321"],
+        memory="96M",
+        cpus=0.5,
+        security_opts=["no-new-privileges"],
+    )
+    user, groups, directory, content, read_only, shm, files = result["logs"].splitlines()
+    assert (user, set(groups.split()), directory, content) == ("1234", {"567", "89"}, "/data", "mounted")
+    assert (read_only, shm.split()[1], files) == ("1", "131072", "321")
+    settings = any_bench.engine.inspect("job")["HostConfig"]
+    assert (settings["Memory"], settings["NanoCpus"]) == (96 << 20, 500_000_000)
+    assert "no-new-privileges" in settings["SecurityOpt"]
+
+
+def test_an_empty_entrypoint_clears_the_images(any_bench):
+    any_bench.engine.load({"localhost/entry:1": images.busybox()._replace(config={"Entrypoint": ["echo", "entry"]})})
+    assert any_bench.complete(["echo", "own"], image="localhost/entry:1")["logs"] == "entry echo own\n"
+    assert any_bench.complete(["echo", "own"], image="localhost/entry:1", entrypoint=[])["logs"] == "own\n"
+
+
+def test_device_order_is_pinned_for_several_cards_and_never_over_a_declared_value(bench):
+    declared = images.busybox()._replace(config={"Env": ["PATH=/bin", "CUDA_DEVICE_ORDER=FASTEST_FIRST"]})
+    bench.engine.load({"localhost/declared:1": declared})
+    cases = [
+        ({}, "unset"),
+        ({"gpus": 2}, "PCI_BUS_ID"),
+        ({"devices": gpu("all")}, "PCI_BUS_ID"),
+        ({"gpus": 2, "env": {"CUDA_DEVICE_ORDER": ""}}, ""),
+        ({"gpus": 2, "image": "localhost/declared:1"}, "FASTEST_FIRST"),
+    ]
+    for place, (options, expected) in enumerate(cases):
+        assert bench.complete(ORDER, f"job{place}", **options)["logs"] == f"{expected}\n", options
+
+
+def test_a_new_secret_recreates_and_shows_only_its_name(bench):
+    bench.run(secret_env={"TOKEN": "first-5d1e", "KEPT": "same-77aa"})
+    result = bench.run(secret_env={"TOKEN": "second-9b2c", "KEPT": "same-77aa"}, diff=True)
+    assert result["changed"] and result["diff"]["after"]["secret_env"] == ["KEPT", "TOKEN (new value)"]
+    config = bench.engine.inspect("job")["Config"]
+    assert "TOKEN=second-9b2c" in config.pop("Env")
+    stored = "".join(path.read_text() for path in bench.state_dir.iterdir())
+    for secret in ("first-5d1e", "second-9b2c", "same-77aa"):
+        assert secret not in json.dumps([result, config, stored, bench.info()])
+
+
+def test_podmans_command_line_holds_no_secret(podman, bench_on, registry, tmp_path):
+    spy = write_wrapper(tmp_path / "spy", "sh", "-c", f'echo "$@" >>{tmp_path}/seen; exec {podman.executable} "$@"', "-")
+    login = {"registry_username": registry.username, "registry_password": registry.password}
+    image = registry.push("team/spied:1")
+    bench_on(podman).run(executable=spy, gpus=0, image=image, secret_env={"TOKEN": "tok-31c8"}, **login)
+    seen = (tmp_path / "seen").read_text()
+    assert "pull" in seen and "--env=TOKEN" in seen
+    assert "tok-31c8" not in seen and registry.password not in seen
+
+
+def test_a_wrapper_that_drops_secrets_is_noticed(podman, bench_on, tmp_path):
+    wrapper = write_wrapper(tmp_path / "wrapper", "env", "-u", "TOKEN", podman.executable)
+    result = bench_on(podman).fail(executable=wrapper, gpus=0, secret_env={"TOKEN": "tok-31c8"})
+    assert "does not pass secret_env on" in result["msg"] and podman.containers() == []
+
+
+def test_f19_the_group_of_a_node_is_given_by_number(bare):
+    bare.write_foreign_spec({"0": 5})
+    node = bare.host.root / "dev/nvidia5"
+    node.chmod(0o660)
+    os.chown(node, 0, 109)
+    assert "109" in bare.complete("id -G", user="1000:1000")["logs"].split()
+
+
+def test_a_log_that_is_huge_or_not_utf8_is_bounded(bench):
+    script = "yes 0123456789abcdef | head -c 8000000 | tr -d '\\n' | fold -w 9000; printf '\\nbad \\377\\376 end\\n'"
+    logs = bench.complete(script, log_lines=100000)["logs"]
+    assert logs.endswith("\nbad \ufffd\ufffd end\n")
+    assert 1_000_000 < len(logs) <= 1 << 20 and len(logs.partition("\n")[0]) == 9000
