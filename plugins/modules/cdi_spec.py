@@ -208,30 +208,15 @@ problems:
       type: str
 """
 
-from ansible.module_utils.basic import AnsibleModule, env_fallback
+from ansible.module_utils.basic import AnsibleModule
 
-from ansible_collections.gpufleet.core.plugins.module_utils._cdi.directories import DEFAULT_SEARCH_DIRS
-from ansible_collections.gpufleet.core.plugins.module_utils._cdi.settings import HOOKS, ON_CONFLICT, STATES
+from ansible_collections.gpufleet.core.plugins.module_utils._cdi.options import SPEC_OPTIONS
 from ansible_collections.gpufleet.core.plugins.module_utils._cdi.sync import sync_specs
 from ansible_collections.gpufleet.core.plugins.module_utils._errors import GpufleetError
 
-ARGUMENT_SPEC = {
-    "state": {"type": "str", "choices": STATES, "default": "present"},
-    "vendors": {"type": "list", "elements": "str"},
-    "spec_dir": {"type": "path", "default": "/etc/cdi"},
-    "search_dirs": {"type": "list", "elements": "path", "default": list(DEFAULT_SEARCH_DIRS)},
-    "kinds": {"type": "dict"},
-    "max_version": {"type": "str"},
-    "hooks": {"type": "str", "choices": HOOKS, "default": "auto"},
-    "create_nodes": {"type": "bool", "default": True},
-    "on_conflict": {"type": "str", "choices": ON_CONFLICT, "default": "defer"},
-    "timeout": {"type": "float", "default": 60},
-    "root": {"type": "path", "default": "/", "fallback": (env_fallback, ["GPUFLEET_ROOT"])},
-}
-
 
 def main() -> None:
-    module = AnsibleModule(argument_spec=ARGUMENT_SPEC, supports_check_mode=True)
+    module = AnsibleModule(argument_spec=SPEC_OPTIONS, supports_check_mode=True)
     given = {name: value for name, value in module.params.items() if value is not None}
     try:
         result = sync_specs(**given, check_mode=module.check_mode)
