@@ -11,7 +11,7 @@ from .._cdi.directories import DEFAULT_SEARCH_DIRS
 from .._cdi.programs import run_program
 from .._cdi.versions import PORTABLE, WITH_GROUPS, engine_version
 from .._errors import GpufleetError
-from . import docker_setup
+from . import docker_setup, units
 from .docker_setup import Docker
 
 
@@ -73,4 +73,5 @@ def _distinct(directories: list[str]) -> list[str]:
 
 def needed_packages(engines: Engines, search_dirs: list[str]) -> list[str]:
     yaml_specs = any(glob.glob(os.path.join(glob.escape(directory), "*.yaml")) for directory in search_dirs)
-    return [name for name, needed in (("docker", engines.docker), ("PyYAML", yaml_specs)) if needed]
+    needs = {"docker": engines.docker, "PyYAML": yaml_specs or units.has_spec_writer()}
+    return [name for name, needed in needs.items() if needed]

@@ -1,7 +1,8 @@
 """Installs or removes the refresh program and its units.
 
 A reload can take the cards from containers that got them through a vendor's legacy hook. So systemd is reloaded only
-for a unit whose text changed, and units are enabled by their links, since `systemctl enable` reloads as well.
+when a unit's text is replaced or removed: it finds a new unit by itself. Units are enabled by their links, since
+`systemctl enable` reloads as well.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ import sys
 from typing import Any, NamedTuple
 
 from .._cdi.programs import run_program
-from .._cdi.settings import is_among
+from .._cdi.sync import sync_specs
 from .._errors import GpufleetError
 from . import files, refresh_program, units
 from .files import systemd_runs
@@ -31,6 +32,8 @@ class Places(NamedTuple):
 
 
 def install(places: Places, options: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+    # Refuses now the options that would fail at every boot. It asks no driver and changes nothing.
+    sync_specs(**{**options, "state": "absent"}, check_mode=True)
     if not os.path.isdir(places.unit_dir):
         warning = "This host has no systemd, so nothing refreshes its specs at boot. Run cdi_spec after each boot."
         return {"changed": False, "installed": False, "reloaded": False, "warnings": [warning]}
@@ -41,7 +44,7 @@ def install(places: Places, options: dict[str, Any], check_mode: bool) -> dict[s
     stale = {path: new for path, new in _contents(places, options, late).items() if files.read(path) != new}
     unlinked = [name for name in (units.SERVICE, units.WATCH) if not os.path.lexists(places.link(name))]
     diff = [_diff(path, places, new) for path, new in stale.items()]
-    reload = systemd_runs() and any(path != places.program for path in stale)
+    reload = systemd_runs() and any(path != places.program and os.path.exists(path) for path in stale)
     start = systemd_runs() and (reload or not _systemctl_succeeds("is-active", units.WATCH))
     if not check_mode:
         for path, content in stale.items():
@@ -80,11 +83,10 @@ def remove(places: Places, check_mode: bool) -> dict[str, Any]:
 
 def _contents(places: Places, options: dict[str, Any], late: list[str]) -> dict[str, bytes]:
     """The program comes first, so that no unit ever names a file that is not there."""
-    others = [directory for directory in options["search_dirs"] if not is_among(directory, [options["spec_dir"]])]
     return {
         places.program: refresh_program.build(options, sys.executable),
         places.unit(units.SERVICE): units.service(sys.executable, places.program, options["timeout"], late).encode(),
-        places.unit(units.WATCH): units.watch(options["root"], others).encode(),
+        places.unit(units.WATCH): units.watch(options).encode(),
     }
 
 

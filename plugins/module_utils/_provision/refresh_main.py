@@ -2,18 +2,42 @@
 
 from __future__ import annotations
 
+import contextlib
+import glob
+import os
 import sys
 from typing import Any
 
 from .._cdi.sync import sync_specs
 from .._errors import GpufleetError
+from .watched import watched_paths
+
+_MAX_ROUNDS = 3
 
 
 def main(options: dict[str, Any]) -> int:
     if sys.argv[1:] not in ([], ["--check"]):
         print(f"Usage: {sys.argv[0]} [--check]\nRefreshes nodes and CDI specs with {options}", file=sys.stderr)
         return 2
-    check_mode = bool(sys.argv[1:])
+    # systemd watches nothing while this runs, and at boot a vendor's unit writes its spec at the same time.
+    for _round in range(_MAX_ROUNDS):
+        before = _times(options)
+        status = _refresh(options, check_mode=bool(sys.argv[1:]))
+        if _times(options) == before:
+            break
+    return status
+
+
+def _times(options: dict[str, Any]) -> dict[str, int]:
+    times = {}
+    for path in watched_paths(options, os.uname().release):
+        for each in (path, *glob.glob(os.path.join(glob.escape(path), "*"))):
+            with contextlib.suppress(OSError):
+                times[each] = os.stat(each).st_ctime_ns
+    return times
+
+
+def _refresh(options: dict[str, Any], check_mode: bool) -> int:
     try:
         result, failure = sync_specs(**options, check_mode=check_mode), None
     except GpufleetError as error:

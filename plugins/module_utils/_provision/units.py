@@ -6,10 +6,12 @@ import glob
 import math
 import os
 import re
+from typing import Any
 
 from .._errors import GpufleetError
-from .._vendors.boot_units import BOOT_UNITS
+from .._vendors.boot_units import BOOT_UNITS, SPEC_WRITERS
 from . import files
+from .watched import watched_paths
 
 SERVICE, WATCH = "gpufleet-cdi-refresh.service", "gpufleet-cdi-refresh.path"
 TARGET = "multi-user.target"
@@ -17,14 +19,18 @@ TARGET = "multi-user.target"
 _ENGINES = ("docker", "containerd", "crio", "podman", "podman-restart", "kubelet")
 _BEFORE = tuple(f"{engine}.service" for engine in _ENGINES)
 _AFTER_US = {*_BEFORE, TARGET, "graphical.target", "default.target"}
-_OTHER_UNIT_DIRS = ("/run/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system")
+_UNIT_DIRS = ("/etc/systemd/system", "/run/systemd/system", "/usr/lib/systemd/system", "/lib/systemd/system")
 _HEADER = "# Written by the role gpufleet.core.provision, which overwrites changes. Use a drop-in.\n"
 _SPARE_SECONDS = 60
 
 
+def has_spec_writer() -> bool:
+    return any(os.path.isfile(f"{directory}/{unit}") for directory in _UNIT_DIRS for unit in SPEC_WRITERS)
+
+
 def late_units(unit_dir: str) -> list[str]:
     """Vendors' units that start after the engines. Waiting for one is a cycle, which systemd may break at Docker."""
-    return [unit for unit in BOOT_UNITS if _AFTER_US & _ordered_after(unit, (unit_dir, *_OTHER_UNIT_DIRS))]
+    return [unit for unit in BOOT_UNITS if _AFTER_US & _ordered_after(unit, (unit_dir, *_UNIT_DIRS))]
 
 
 def _ordered_after(unit: str, directories: tuple[str, ...]) -> set[str]:
@@ -54,10 +60,10 @@ WantedBy={TARGET}
 """
 
 
-def watch(root: str, other_spec_dirs: list[str]) -> str:
-    """depmod and ldconfig end every driver installation; another tool's new spec may take the place of ours."""
-    prefix = _literal(root.rstrip("/"))
-    paths = [f"{prefix}/lib/modules/%v/modules.dep", f"{prefix}/etc/ld.so.cache", *map(_literal, other_spec_dirs)]
+def watch(options: dict[str, Any]) -> str:
+    # Stands in for the kernel's release while the rest is escaped.
+    release = "<release>"
+    paths = [_literal(path).replace(release, "%v") for path in watched_paths(options, release)]
     lines = "".join(f"PathChanged={path}\n" for path in paths)
     return f"""{_HEADER}[Unit]
 Description=Refresh CDI specs when a driver or another tool's spec changes

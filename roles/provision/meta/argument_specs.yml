@@ -1,0 +1,55 @@
+---
+# Numbers, flags and dictionaries are raw because a survey sends them as text, which may be empty.
+argument_specs:
+  main:
+    short_description: Make each host's accelerators usable by containers, and keep them so
+    description:
+      - Turns CDI on in Docker, installs the Python packages that the engine needs, writes the CDI specs,
+        and installs the systemd units that refresh them. It installs no driver and no engine, and needs root.
+      - The outcome is published with set_stats as gpufleet_provision.
+    options:
+      gpufleet_install_packages:
+        description: Whether to install the Python packages that are missing. Otherwise each is a warning.
+        type: raw
+        default: true
+      gpufleet_allow_restart:
+        description: Whether to restart a Docker that runs with CDI off. That stops its containers.
+        type: raw
+        default: false
+      gpufleet_refresh:
+        description: Whether systemd refreshes the specs at boot and after a driver upgrade. False removes the units.
+        type: raw
+        default: true
+      gpufleet_docker_config_file:
+        description: The file from which Docker reads its settings.
+        type: str
+        default: /etc/docker/daemon.json
+      gpufleet_docker_restart_command:
+        description: What restarts Docker. Empty means systemctl restart docker, or service docker restart without systemd.
+        type: str
+      gpufleet_spec_options:
+        description:
+          - Options of cdi_spec, out of vendors, kinds, max_version, hooks, create_nodes, on_conflict and search_dirs.
+          - A dictionary, or one as JSON, YAML or key=value text.
+        type: raw
+        default: {}
+      gpufleet_root:
+        description: The directory below which the host's sys, proc, dev and driver files are read. Empty means /.
+        type: str
+      gpufleet_driver_timeout:
+        description: Seconds to wait for the drivers.
+        type: raw
+        default: 60
+      gpufleet_engine:
+        description: The container engine, which is docker, podman, or auto for each that is there.
+        type: str
+        default: auto
+      gpufleet_docker_host:
+        description: Docker's Unix socket, where it is not the default.
+        type: str
+      gpufleet_podman_executable:
+        description: Podman's path, where it is not on PATH.
+        type: str
+      gpufleet_spec_dir:
+        description: Where the specs go. Empty means /etc/cdi.
+        type: str

@@ -1,0 +1,38 @@
+---
+- name: Publish the host as not provisioned until it is
+  ansible.builtin.set_stats:
+    data:
+      gpufleet_provision: "{{ {inventory_hostname: {'provisioned': false} } }}"
+
+- name: Prepare the engines
+  ansible.builtin.import_tasks: engines.yml
+  vars:
+    __gpufleet_provision_configure: true
+
+- name: Install the Python packages
+  gpufleet.core.python_packages:
+    names: "{{ __gpufleet_provision_engines.packages }}"
+    install: "{{ __gpufleet_provision.install_packages }}"
+  when: __gpufleet_provision_engines.packages | length > 0
+  register: __gpufleet_provision_packages
+
+# Before the specs: a host whose driver awaits a reboot fails there, and must come back with true specs.
+- name: Set up the refresh at boot and after a driver upgrade
+  gpufleet.core.cdi_refresh:
+    state: "{{ 'present' if __gpufleet_provision.refresh else 'absent' }}"
+    spec_options: "{{ __gpufleet_provision_spec }}"
+
+- name: Write the CDI specs
+  ansible.builtin.import_tasks: specs.yml
+  # Another tool's YAML spec cannot be judged with a package that check mode has not installed.
+  ignore_errors: "{{ ansible_check_mode and 'PyYAML' in __gpufleet_provision_packages.installed | default({}) }}"
+
+- name: Publish the outcome
+  ansible.builtin.set_stats:
+    data:
+      gpufleet_provision: "{{ {inventory_hostname: __gpufleet_provision_outcome} }}"
+
+- name: Say that a restart is due
+  ansible.builtin.debug:
+    msg: A restart of Docker is due. Its containers get no accelerator until then.
+  when: __gpufleet_provision_engines.restart_due
