@@ -23,7 +23,9 @@ MODELS = {
         "cores": 60,
         "memory_mib": 16368,
         "power_limit_w": 236,
-        "hive": 0, "modes": None, "serial": None,
+        "hive": 0,
+        "modes": None,
+        "serial": None,
     },
     "raphael": {
         "name": "Raphael",
@@ -32,7 +34,10 @@ MODELS = {
         "gfx_version": 100306,
         "cores": 2,
         "memory_mib": 31200,
-        "hive": 0, "modes": None, "serial": None, "unique_id": 0,
+        "hive": 0,
+        "modes": None,
+        "serial": None,
+        "unique_id": 0,
     },
 }
 

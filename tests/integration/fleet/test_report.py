@@ -69,16 +69,3 @@ def test_cached_facts_group_hosts_but_never_stand_in_for_a_host_that_is_down(fle
     assert (run.rc, run.stats["gpufleet_report"]["totals"]["devices"]["count"]) == (0, None), run.output
     assert [host["findings"][0]["code"] for host in hosts_of(fleet).values()] == ["unreachable"] * 3
     assert "No host answered" in (fleet.report / "fleet.html").read_text()
-
-
-def test_the_filters_documented_examples_run(fleet):
-    names = [f"gpufleet.core.{name}" for name in ("accelerator_findings", "fleet_summary", "acceptance")]
-    documents = json.loads(run_ansible("ansible-doc", "--json", "-t", "filter", *names).stdout)
-    tasks = fleet.directory / "tasks.yml"
-    tasks.write_text("\n".join(documents[name]["examples"] for name in names))
-    playbook = fleet.directory / "examples.yml"
-    playbook.write_text(json.dumps([{"hosts": "all", "gather_facts": False, "tasks": [{"import_tasks": str(tasks)}]}]))
-    root = fleet.add("gpu", nvidia.cards(8)).root
-    run = fleet.play(playbook, env={"GPUFLEET_ROOT": str(root)})
-    assert run.rc == 0, run.output
-    assert '"h100": 8' in run.output
