@@ -1,4 +1,4 @@
-"""Keeps tests away from any cluster or proxy that the developer's own environment names."""
+"""Names clusters for tests, and keeps them from any cluster or proxy in the developer's own environment."""
 
 import os
 
@@ -8,3 +8,14 @@ def forget_clusters(monkeypatch, tmp_path):
         if name.startswith(("K8S_AUTH_", "KUBERNETES_", "GPUFLEET_REGISTRY")) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "no-kubeconfig"))
+
+
+def kubeconfig(server, user, **cluster):
+    return {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "only", "cluster": {"server": server, **cluster}}],
+        "users": [{"name": "only", "user": user}],
+        "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
+        "current-context": "only",
+    }

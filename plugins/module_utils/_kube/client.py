@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
-from urllib.parse import urlencode
 
 from .errors import KubeError
 from .limit import within
@@ -213,9 +212,11 @@ class Client:
         from urllib3 import Timeout
 
         given = {key: value for key, value in query.items() if value not in (None, "")}
-        response = self._pool.urlopen(
+        # Not `request`, which before urllib3 2 joins the repeated headers of a POST into one.
+        response = self._pool.request_encode_url(
             method,
-            self.host + path + (f"?{urlencode(given)}" if given else ""),
+            self.host + path,
+            fields=given,
             body=None if body is None else json.dumps(body, ensure_ascii=False).translate(_YAML_UNSAFE).encode(),
             headers=self._header_dict(content_type),
             timeout=Timeout(connect=limit, read=read_seconds or limit),

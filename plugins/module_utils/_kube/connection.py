@@ -1,17 +1,19 @@
-"""Where the cluster is and who we are to it. The only file that touches the `kubernetes` package."""
+"""Where the cluster is and who we are to it. The only file that calls the `kubernetes` package."""
 
 from __future__ import annotations
 
+import io
 import logging
-import logging.handlers
 import os
 import re
+import threading
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from .._errors import GpufleetError, OptionError
 from .client import Client
+from .deferred import import_kubernetes
 from .limit import within
 from .settings import connection_settings
 
@@ -19,6 +21,7 @@ T = TypeVar("T")
 
 _OLDEST_CLIENT = (24, 2)
 _LOGIN_SECONDS = 60
+_refreshing = threading.Lock()  # a watch has its own thread, and the package's loaders are not made for two
 _OVERRIDES = {
     "validate_certs": "verify_ssl",
     "ca_cert": "ssl_ca_cert",
@@ -32,6 +35,8 @@ _OVERRIDES = {
 def connect(params: Mapping[str, Any], *, deadline: float | None = None) -> Client:
     """A client for the cluster that the connection options and variables name. Nothing is sent yet."""
     kubernetes = _import_package()
+    from kubernetes.client.rest import RESTClientObject
+
     settings = connection_settings(params, os.environ)
     configuration = kubernetes.client.Configuration()
     _login(lambda: _load(kubernetes.config, settings, configuration))
@@ -40,7 +45,7 @@ def connect(params: Mapping[str, Any], *, deadline: float | None = None) -> Clie
         warnings.filterwarnings("ignore", message="Unverified HTTPS request")
     try:
         # The package's calls change from release to release; the urllib3 pool that it sets up does not.
-        pool = kubernetes.client.rest.RESTClientObject(configuration).pool_manager
+        pool = RESTClientObject(configuration).pool_manager
     except ValueError as error:
         raise OptionError("proxy", "this is not a usable URL. Write it like http://proxy.example.com:3128.") from error
     return Client(configuration.host, pool, lambda: _headers(configuration, settings), deadline=deadline)
@@ -50,7 +55,7 @@ def _import_package() -> Any:
     from ansible.module_utils.basic import missing_required_lib
 
     try:
-        import kubernetes
+        kubernetes = import_kubernetes()
     except ImportError as error:
         raise GpufleetError(f"{missing_required_lib('kubernetes', reason='to reach a cluster')} ({error})") from error
     if tuple(int(number) for number in re.findall(r"\d+", kubernetes.__version__)[:2]) < _OLDEST_CLIENT:
@@ -60,7 +65,7 @@ def _import_package() -> Any:
 
 def _login(step: Callable[[], T]) -> T:
     """Run a step that may start a credential plugin. The package sets that no time limit and only logs its failure."""
-    logged = logging.handlers.BufferingHandler(capacity=100)
+    logged = logging.StreamHandler(io.StringIO())
     logged.setLevel(logging.ERROR)
     logging.getLogger().addHandler(logged)
     try:
@@ -73,8 +78,8 @@ def _login(step: Callable[[], T]) -> T:
         raise OptionError("kubeconfig", f"cannot be used: {cause}. Check it with `kubectl config view`.") from error
     finally:
         logging.getLogger().removeHandler(logged)
-    if logged.buffer:
-        raise OptionError("kubeconfig", f"its credential plugin failed: {logged.buffer[0].getMessage()}")
+    if logged.stream.getvalue():
+        raise OptionError("kubeconfig", f"its credential plugin failed: {logged.stream.getvalue().strip()}")
     return result
 
 
@@ -164,6 +169,7 @@ def _authorization(configuration: Any, settings: Mapping[str, Any]) -> str:
     if "password" in settings:
         return str(make_headers(basic_auth=f"{settings.get('username', '')}:{settings['password']}")["authorization"])
     if configuration.refresh_api_key_hook:
-        _login(lambda: configuration.refresh_api_key_hook(configuration))
+        with _refreshing:
+            _login(lambda: configuration.refresh_api_key_hook(configuration))
     # The key's name changed in release 36.
     return str(configuration.api_key.get("BearerToken") or configuration.api_key.get("authorization") or "").strip()

@@ -19,11 +19,8 @@ T = TypeVar("T")
 CONTROLLERS = (JOBS, DEPLOYMENTS)
 
 _OWN = ("get", "create", "patch", "delete")  # find, create, patch, delete
-_ALWAYS = (
-    Rule(PODS, ("list", "watch", "delete")),  # pods, mirror, hurry
-    Rule(PODS, ("get",), "log"),  # log
-    Rule(EVENTS, ("get", "list")),  # events
-)
+_EVIDENCE = (Rule(PODS, ("get",), "log"), Rule(EVENTS, ("get", "list")))  # log, events
+_ALWAYS = (Rule(PODS, ("list", "watch", "delete")), *_EVIDENCE)  # pods, mirror, hurry
 _WHEN_USED = {
     JOBS: Rule(JOBS, (*_OWN, "list")),  # also every
     DEPLOYMENTS: Rule(DEPLOYMENTS, (*_OWN, "list")),
@@ -47,6 +44,12 @@ def kinds_used(request: Request | None, credentials: bool) -> list[Resource]:
 def rbac(names: Names, request: Request | None, credentials: bool) -> list[Json]:
     rules = [*_ALWAYS, *(_WHEN_USED[kind] for kind in kinds_used(request, credentials))]
     return rbac_objects(f"gpufleet-{names.controller}", names.namespace, rules)
+
+
+def reading_rbac(namespace: str, by_name: bool) -> list[Json]:
+    """For a task that only looks."""
+    rules = [Rule(PODS, ("list",)), *_EVIDENCE, *(Rule(kind, ("get" if by_name else "list",)) for kind in CONTROLLERS)]
+    return rbac_objects("gpufleet.info", namespace, rules)
 
 
 class Calls:

@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import time
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ..._errors import GpufleetError
 from ..._kube.client import Json
 from ..._kube.connection import connect
 from ..._kube.resources import SECRETS
+from ..logs import masked
 from ..outcome import ABSENT, FAILED, PENDING, RUNNING, STOPPED, SUCCEEDED, Outcome
 from ..plan import CREATE, NOTHING, RECREATE, START, STOP, WAIT, Found, plan
 from ..recorded import compare
 from ..request import Workload
 from ..task import Task
 from .calls import Calls, kinds_used, rbac
-from .changes import Changes
 from .existing import Existing, has_pull_secret, observe, recorded_request
 from .manifests import Manifests, manifests, pull_secret
 from .names import Names, parse_namespace
 from .report import Reporter
 from .verdict import Verdict, container_status, is_finished
+
+if TYPE_CHECKING:
+    from .changes import Changes
 
 
 def ensure(workload: Workload, task: Task) -> None:
@@ -41,9 +46,14 @@ class _Run:
     def __init__(self, workload: Workload, task: Task, names: Names, calls: Calls) -> None:
         self.workload, self.life, self.task, self.names, self.calls = workload, workload.life, task, names, calls
         self.reporter = Reporter(calls, names, task.warn)
-        self.changes = Changes(calls, names, workload.life, task.warn)
         self.existing = Existing()
         self.verdict = Verdict(ABSENT)
+
+    @cached_property
+    def changes(self) -> Changes:
+        from .changes import Changes
+
+        return Changes(self.calls, self.names, self.life, self.task.warn)
 
     def converge(self, wanted: Manifests | None) -> None:
         self._observe()
@@ -83,6 +93,7 @@ class _Run:
 
     def _explain(self) -> None:
         self.reporter.explain(self.task.outcome, self.verdict, self.life.log_lines)
+        self.task.outcome.logs = masked(self.task.outcome.logs, self.existing.secrets(self.names).values())
 
     def _remove(self) -> None:
         self.task.changed = bool(self.existing.controller or self.existing.parts)

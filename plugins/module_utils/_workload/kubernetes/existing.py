@@ -83,6 +83,11 @@ def find_controller(calls: Calls, names: Names, kinds: Collection[Resource]) -> 
     return None
 
 
+def readable_secrets(calls: Calls, names: Names) -> dict[str, str]:
+    """The secret variables, for one who may read them."""
+    return Existing(parts=_parts(calls, names, [(SECRETS, names.env_secret)], required=())).secrets(names)
+
+
 def is_ours(controller: Json, names: Names) -> bool:
     return names.owns(controller) and REQUEST_LABEL in (controller["metadata"].get("annotations") or {})
 

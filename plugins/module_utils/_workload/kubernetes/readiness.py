@@ -7,6 +7,8 @@ import time
 from ..._errors import GpufleetError
 from ..._kube.client import Json
 from ..._kube.errors import KubeError
+from ..._kube.limit import within
+from ..http_check import http_failure
 from ..logs import contains
 from ..request import Ready
 from .calls import Calls
@@ -14,6 +16,7 @@ from .pod import readiness_probe
 from .verdict import container_status
 
 _OVERLAP_SECONDS = 5
+_PROBE_SECONDS = 5
 # How the API server words a connection to the Pod that did not come about. Any other fault came from an open port.
 _CLOSED_PORT = ("dial tcp", "refused", "no route", "timeout", "address not allowed")
 
@@ -29,8 +32,8 @@ class Readiness:
         ready = self._ready
         if ready.port and not self._port_answers(pod, ready.port):
             return f"{self._path() or 'nothing'} on port {ready.port} " + ("fails" if self._path() else "answers")
-        if ready.http and not self._path() and not _url_answers(ready.http):
-            return f"{ready.http} fails"
+        if ready.http and not self._path() and (failure := _url_failure(ready.http)):
+            return failure
         if ready.log and not self._has_logged(pod, ready.log):
             return f"the log does not hold {ready.log!r}"
         return None
@@ -78,14 +81,8 @@ def _target(probe: Json | None) -> tuple[object, object]:
     return action.get("port"), action.get("path")
 
 
-def _url_answers(url: str) -> bool:
-    from http.client import HTTPException
-    from urllib.request import urlopen
-
-    from ..._kube.limit import within
-
+def _url_failure(url: str) -> str | None:
     try:
-        within(5, lambda: urlopen(url, timeout=5).close())
-    except (OSError, HTTPException, ValueError):
-        return False
-    return True
+        return within(_PROBE_SECONDS, lambda: http_failure(url, _PROBE_SECONDS))
+    except TimeoutError as error:
+        return f"{url} gives {error}"

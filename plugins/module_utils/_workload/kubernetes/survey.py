@@ -8,11 +8,21 @@ from ..._errors import FormatError, OptionError
 from ..._kube.client import Json
 from ..._kube.connection import connect
 from ..._kube.errors import KubeError
+from ..logs import masked
 from ..outcome import Outcome
 from ..recorded import NAME_LABEL
 from ..task import Task
-from .calls import CONTROLLERS, Calls, rbac
-from .existing import ForeignError, find_controller, has_pull_secret, is_ours, own_pods, recorded_request, recorded_with
+from .calls import CONTROLLERS, Calls, rbac, reading_rbac
+from .existing import (
+    ForeignError,
+    find_controller,
+    has_pull_secret,
+    is_ours,
+    own_pods,
+    readable_secrets,
+    recorded_request,
+    recorded_with,
+)
 from .names import Names, labels_of, parse_namespace
 from .report import Reporter
 
@@ -21,6 +31,7 @@ def survey(name: str | None, task: Task) -> list[Outcome]:
     if task.params["claims"]:
         raise OptionError("claims", "Kubernetes does not tell which cards a Pod holds. Remove the option.")
     namespace = parse_namespace(task.params["namespace"])
+    task.outcome.rbac = reading_rbac(namespace, by_name=bool(name))
     calls = Calls(connect(task.params, deadline=time.monotonic() + task.params["timeout"]), namespace)
     controllers = _named(calls, Names(name, namespace)) if name else _all(calls, task)
     pods: dict[str, list[Json]] = {}
@@ -69,4 +80,6 @@ def _outcome(calls: Calls, controller: Json, pods: list[Json], task: Task) -> Ou
     verdict = reporter.verdict(controller, own_pods(pods, names))
     reporter.fill(outcome, controller, recorded, verdict)
     reporter.explain(outcome, verdict, task.params["log_lines"])
+    if outcome.logs and request.secret_env:
+        outcome.logs = masked(outcome.logs, readable_secrets(calls, names).values())
     return outcome

@@ -98,7 +98,9 @@ def _ends_job(last: Verdict, out_of_retries: bool) -> bool:
 def _finished_job(job: Json, last: Verdict | None) -> Verdict:
     failure = condition(job, "Failed") or condition(job, "FailureTarget")
     if not failure:
-        return last if last and last.status == SUCCEEDED else Verdict(SUCCEEDED, "Completed", rc=0)
+        # The Job takes an evicted Pod for a success if it exits 0 before the Job has noticed. The Pod knows better.
+        counted = last and last.pod and last.pod["status"].get("phase") == "Succeeded"
+        return last if last and counted else Verdict(SUCCEEDED, "Completed", rc=0)
     if last and last.status == FAILED:
         return replace(last, may_heal=False)
     cause = words(failure.get("reason"), failure.get("message"))
