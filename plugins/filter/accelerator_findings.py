@@ -28,7 +28,7 @@ options:
       - A dictionary, a list of them with one for each vendor, or either as JSON or YAML text.
     type: raw
   baseline:
-    description: A baseline that the role C(gpufleet.core.accept) saved, as data or as the text of its file.
+    description: A baseline that the role C(gpufleet.core.accept) saved, as data or as the text of its file; or the host's earlier facts.
     type: raw
   require_driver:
     description: Whether cards with no driver at all are an error. Otherwise they are a warning.

@@ -48,11 +48,15 @@ from ansible_collections.gpufleet.core.plugins.plugin_utils._fleet.filters impor
 
 
 def node_inventory(facts: object) -> dict[str, dict[str, str]]:
-    accelerators = find_accelerators(facts)
-    if accelerators is None:
-        raise AnsibleFilterError("node_inventory: give it ansible_facts.accelerators, after running accelerator_facts.")
+    advice = "give it ansible_facts.accelerators, after running accelerator_facts"
     with filter_errors():
-        return node_metadata(accelerators)
+        accelerators = find_accelerators(facts)
+        if accelerators is None:
+            raise AnsibleFilterError(f"node_inventory: {advice}.")
+        try:
+            return node_metadata(accelerators)
+        except KeyError as error:
+            raise AnsibleFilterError(f"node_inventory: the facts lack the key {error}; {advice}.") from None
 
 
 class FilterModule:

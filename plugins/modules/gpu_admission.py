@@ -205,7 +205,7 @@ def run(module: ModuleWithObjects, result: dict[str, Any], warn: Callable[[str],
 
         if settings.follow:
             raise OptionError("follow", "a dump does not change. Give either follow or objects.")
-        result.update(judge_objects(module.objects, names, warn))
+        result.update(judge_objects(module.objects, names, warn, settings.controller_name))
         return
 
     from ansible_collections.gpufleet.core.plugins.module_utils._admission.controller import Controller

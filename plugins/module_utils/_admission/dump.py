@@ -10,19 +10,25 @@ from .._errors import OptionError
 from .judge import judge
 from .names import ResourceNames
 from .reading import Json
+from .settings import CHECK_NAME, CONTROLLER_NAME
 from .snapshot import READERS, Snapshot, read_object
-from .workloads import OPEN
+from .workloads import NO_QUOTA, OPEN
 
 _ADVICE = "Give the output of `kubectl get nodes,pods,resourceflavors,workloads -A -o json`, or a list of such objects."
 _DEEPEST = 8
 
 
-def judge_objects(objects: Any, names: ResourceNames, warn: Callable[[str], None]) -> dict[str, Any]:
+def judge_objects(
+    objects: Any, names: ResourceNames, warn: Callable[[str], None], controller: str = CONTROLLER_NAME
+) -> dict[str, Any]:
     snapshot = read_dump(objects, names)
-    verdicts = [verdict.as_result(written=False) for verdict in judge(snapshot, None, warn)]
+    ours = [check.name for check in snapshot.checks_of(controller)] or [CHECK_NAME]
+    verdicts = [verdict.as_result(written=False) for verdict in judge(snapshot, ours, warn, unlisted_too=True)]
     workloads = snapshot.records["Workload"]
     if not workloads:
         warn(f"objects holds no Workload, so there is nothing to judge. {_ADVICE}")
+    elif all(workload.phase == NO_QUOTA for workload in workloads):
+        warn("No Workload in objects was judged. Each needs the condition QuotaReserved and a status.admission.")
     skipped = sorted((w.namespace, w.name, w.phase) for w in workloads if w.phase != OPEN)
     return {"verdicts": verdicts, "skipped_workloads": [dict(zip(("namespace", "name", "reason"), w)) for w in skipped]}
 

@@ -41,17 +41,22 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    snapshot: Snapshot, checks: Iterable[str] | None, warn: Callable[[str], None], budget: Callable[[], Budget] = Budget
+    snapshot: Snapshot,
+    checks: Iterable[str],
+    warn: Callable[[str], None],
+    budget: Callable[[], Budget] = Budget,
+    *,
+    unlisted_too: bool = False,
 ) -> Iterator[Verdict]:
-    """A verdict for each open Workload that lists one of `checks`, or for each open one where that is None.
+    """A verdict for each open Workload that lists one of our `checks`, or with `unlisted_too` for each open one.
 
     Each Ready verdict's cards are gone for those after it.
     """
     for warning in snapshot.warnings:
         warn(warning)
-    ours = None if checks is None else set(checks)
+    ours = set(checks)
     workloads: list[Workload] = sorted(snapshot.records["Workload"], key=lambda w: (w.rank, w.namespace, w.name))
-    waiting = [w for w in workloads if w.phase == OPEN and (ours is None or ours & w.checks.keys())]
+    waiting = [w for w in workloads if w.phase == OPEN and (unlisted_too or ours & w.checks.keys())]
     if not waiting:
         return
     court = _Court(snapshot, warn, budget)
@@ -63,8 +68,9 @@ def judge(
         yield court.verdict(workload)
 
 
-def _was_ready(workload: Workload, ours: set[str] | None) -> bool:
-    return any(check.get("state") == READY for name, check in workload.checks.items() if ours is None or name in ours)
+def _was_ready(workload: Workload, ours: set[str]) -> bool:
+    """Where it lists no check that is known to be ours, any of them may be."""
+    return any(workload.checks[name].get("state") == READY for name in ours & workload.checks.keys() or workload.checks)
 
 
 class _Court:

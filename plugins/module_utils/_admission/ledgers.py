@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 from .cards import Card
@@ -39,12 +40,12 @@ def read_ledger(item: Json) -> Ledger:
     node = typed(item["metadata"]["name"], str, "metadata.name")
     try:
         records = {
-            (group["manufacturer"], card["id"]): card
+            (group.get("manufacturer"), group.get("id"), card["id"]): card
             for group in (item.get("status") or NOTHING).get("groups") or ()
             for card in group.get("accelerators") or ()
         }
         found = [
-            (group, card, records.get((group["manufacturer"], card["id"])))
+            (group, card, _record_of(records, group, card))
             for group in item["spec"].get("groups") or ()
             for card in group.get("accelerators") or ()
         ]
@@ -55,13 +56,23 @@ def read_ledger(item: Json) -> Ledger:
         return Ledger(node, fault=f"its Devices ledger is malformed: {fault_of(error)}")
 
 
+def _record_of(records: Mapping[tuple[Any, ...], Json], group: Json, card: Json) -> Json | None:
+    """A group of records may leave out the manufacturer and the id, which the operator's own always have."""
+    for key in product((group["manufacturer"], None), (group["id"], None), (card["id"],)):
+        if key in records:
+            return records[key]
+    return None
+
+
 def _card(group: Json, abilities: Json, record: Json) -> Card:
     units = amount(record.get("remaining", 0))
     if not record.get("mode") and units + amount(record.get("allocated", 0)) == _EARLY_CARD_UNITS:
         raise ValueError(f"it counts {_EARLY_CARD_UNITS} units to a card, not {CARD_UNITS}. Upgrade the operator")
-    profiles = (abilities.get("physicalSliced") or NOTHING).get("profiles")
+    partitioning = abilities.get("physicalSliced") or NOTHING
+    profiles = partitioning.get("profiles") or ()
+    is_partitioned = bool(profiles or amount(partitioning.get("count", 0)))
     use = _USES.get(record.get("mode", 0), _UNAVAILABLE)
-    if profiles and use not in (WHOLE, SHARE):
+    if is_partitioned and use not in (WHOLE, SHARE):
         use = ""  # the number that stands for partitioning varies by release
     return Card(
         typed(group["manufacturer"], str, "manufacturer"),
@@ -70,7 +81,7 @@ def _card(group: Json, abilities: Json, record: Json) -> Card:
         _UNAVAILABLE if abilities.get("unhealthy") else use,
         min(units, CARD_UNITS),
         amount((abilities.get("logicalSliced") or NOTHING).get("count", 0)),
-        _layout(profiles, record) if profiles else None,
+        _layout(profiles, record) if is_partitioned else None,
     )
 
 

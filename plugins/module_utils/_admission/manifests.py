@@ -10,7 +10,7 @@ from .._errors import OptionError
 from .._kube.resources import DEPLOYMENTS
 from .kinds import ACCOUNT, CHECKS, admission_rbac
 from .names import ResourceNames
-from .settings import CONTROLLER_NAME, ENDLESS, REQUEUE_AFTER, check_namespace, check_settings
+from .settings import CHECK_NAME, CONTROLLER_NAME, ENDLESS, REQUEUE_AFTER, check_namespace, check_settings
 
 _USER = 65532
 _HOME = "/tmp"  # the only place that the container can write to
@@ -20,7 +20,7 @@ _NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
 def admission_objects(
     *,
     namespace: str = "gpufleet",
-    check_name: str = "gpufleet-devices",
+    check_name: str = CHECK_NAME,
     controller_name: str = CONTROLLER_NAME,
     requeue_after: int = REQUEUE_AFTER,
     resource_names: Any = None,

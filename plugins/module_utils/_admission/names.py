@@ -61,9 +61,10 @@ class ResourceNames(dict[str, "Name | None"]):
 def _extra_bases(typed: Any) -> dict[str, str]:
     """`resource_names` as resource to vendor. A bare resource belongs to the vendor that uses its domain, if any."""
     if isinstance(typed, dict):
+        pairs = [(value, key) if "/" in str(key) else (key, value) for key, value in typed.items()]
         return {
             resource: parse_vendor("resource_names", vendor)
-            for vendor, resources in typed.items()
+            for vendor, resources in pairs
             for resource in _resources(resources)
         }
     owners = {resource.partition("/")[0]: row.name for row in VENDORS.values() for resource in row.resources}

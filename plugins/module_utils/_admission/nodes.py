@@ -11,9 +11,10 @@ from .cards import Card, Holder, Pool, Stock
 from .ledgers import Ledger
 from .models import OPERATOR_PREFIX, describes_cards, groups_from_labels, pins_of, spellings
 from .names import INSTANCE, SHARE, WHOLE, Name, ResourceNames
-from .reading import MALFORMED, NOTHING, Json, amount, condition, fault_of, text_map, typed
+from .reading import MALFORMED, NOTHING, Json, amount, as_text, fault_of, flag, holds, text_map, typed
 
 CORDON = "node.kubernetes.io/unschedulable"
+_HOSTNAME = "kubernetes.io/hostname"
 
 
 class Taint(NamedTuple):
@@ -40,25 +41,28 @@ class Node(NamedTuple):
 
 
 def read_node(item: Json, names: ResourceNames) -> Node:
+    """What a kubelet or the API server would fill in may be missing from a Node that a person wrote."""
     metadata = item["metadata"]
-    node = Node(typed(metadata["name"], str, "metadata.name"), NOTHING)
+    name, labels = typed(metadata["name"], str, "metadata.name"), NOTHING
     try:
         labels = text_map(metadata.get("labels"), "metadata.labels")
-        node = Node(node.name, labels)
-        is_ready = str(condition(item, "Ready").get("status", True)) == "True" and "deletionTimestamp" not in metadata
+        if _HOSTNAME not in labels:
+            labels = {**labels, _HOSTNAME: name}
+        is_ready = holds(item, "Ready", default=True) and not metadata.get("deletionTimestamp")
         offers = _offers(item.get("status") or NOTHING, names)
         annotation = (metadata.get("annotations") or NOTHING).get(ANNOTATION)
         if annotation is None:
             groups = _labelled_groups(tuple([pair for pair in labels.items() if describes_cards(pair[0])]), offers)
         else:
             groups = parse_annotation(annotation)
-        return Node(node.name, labels, _taints(item.get("spec") or NOTHING), is_ready, offers, groups)
+        return Node(name, labels, _taints(item.get("spec") or NOTHING), is_ready, offers, groups)
     except MALFORMED as error:
-        return node._replace(fault=fault_of(error))
+        return Node(name, labels, fault=fault_of(error))
 
 
 def _offers(status: Json, names: ResourceNames) -> tuple[Offer, ...]:
-    allocatable, capacity = status.get("allocatable") or NOTHING, status.get("capacity") or NOTHING
+    capacity = status.get("capacity") or NOTHING
+    allocatable = status.get("allocatable") or capacity
     offers = [
         Offer(resource, name, amount(quantity), amount(capacity.get(resource, quantity)))
         for resource, quantity in allocatable.items()
@@ -78,11 +82,11 @@ def _labelled_groups(labels: tuple[tuple[str, str], ...], offers: tuple[Offer, .
 
 def _taints(spec: Json) -> tuple[Taint, ...]:
     taints = [
-        Taint(typed(taint["key"], str, "a taint's key"), str(taint.get("value") or ""), str(taint["effect"]))
+        Taint(typed(taint["key"], str, "a taint's key"), as_text(taint.get("value")), str(taint["effect"]))
         for taint in spec.get("taints") or ()
         if taint["effect"] != "PreferNoSchedule"
     ]
-    if spec.get("unschedulable"):
+    if flag(spec.get("unschedulable"), "unschedulable", default=False):
         taints.append(Taint(CORDON, "", "NoSchedule"))
     return tuple(taints)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from .names import ResourceNames
@@ -26,11 +27,13 @@ def read_pod(item: Json, names: ResourceNames) -> Pod | None:
     """None for a Pod that holds no accelerator."""
     spec = item["spec"]
     node = spec.get("nodeName")
-    if not node or (item.get("status") or NOTHING).get("phase") in ("Succeeded", "Failed"):
+    if not node:
         return None
     typed(node, str, "nodeName")
     metadata = item.get("metadata") or NOTHING
     try:
+        if (item.get("status") or NOTHING).get("phase") in ("Succeeded", "Failed"):
+            return None
         requests = effective_requests(spec, names)
         if not requests:
             return None
@@ -48,7 +51,11 @@ def _owners(metadata: Json) -> tuple[str, ...]:
     workload = workload or (metadata.get("labels") or NOTHING).get(_GROUP_LABEL)
     if workload:
         return (str(workload),)
-    return tuple(str(owner["uid"]) for owner in (metadata, *(metadata.get("ownerReferences") or ())) if "uid" in owner)
+    return uids_of([metadata, *(metadata.get("ownerReferences") or ())])
+
+
+def uids_of(references: Iterable[Json]) -> tuple[str, ...]:
+    return tuple([str(reference["uid"]) for reference in references if "uid" in reference])
 
 
 def effective_requests(spec: Json, names: ResourceNames) -> dict[str, int]:

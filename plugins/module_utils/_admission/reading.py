@@ -40,7 +40,21 @@ def text_map(value: Any, field: str) -> Mapping[str, str]:
 
 
 def _label_value(value: Any, field: str) -> str:
-    return str(value).lower() if isinstance(value, int) else typed(value, str, f"a value in {field}")
+    return as_text(value) if isinstance(value, int) else typed(value, str, f"a value in {field}")
+
+
+def as_text(value: object) -> str:
+    """A scalar as it would read had it been quoted."""
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def flag(value: object, field: str, default: bool) -> bool:
+    """A boolean, which a template may have turned into text."""
+    if value is None:
+        return default
+    if str(value).lower() not in ("true", "false"):
+        raise ValueError(f"{field} cannot be {value!r:.60}")
+    return str(value).lower() == "true"
 
 
 @lru_cache(maxsize=4096, typed=True)
@@ -59,5 +73,5 @@ def condition(item: Json, kind: str) -> Json:
     return NOTHING
 
 
-def holds(item: Json, kind: str) -> bool:
-    return str(condition(item, kind).get("status")) == "True"
+def holds(item: Json, kind: str, default: bool = False) -> bool:
+    return condition(item, kind).get("status", default) in (True, "True", "true")

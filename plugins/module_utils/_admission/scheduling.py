@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from .nodes import Node, Taint
-from .reading import NOTHING, Json, text_map, typed
+from .reading import NOTHING, Json, as_text, text_map, typed
 
 _NAME_FIELD = "metadata.name"
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
@@ -56,7 +56,7 @@ def read_constraints(spec: Json, updates: Sequence[Json]) -> Constraints:
 
 def read_tolerations(spec: Json) -> tuple[Toleration, ...]:
     return tuple(
-        Toleration(*(str(toleration.get(field) or "") for field in Toleration._fields))
+        Toleration(*(as_text(toleration.get(field)) for field in Toleration._fields))
         for toleration in spec.get("tolerations") or ()
     )
 
@@ -68,7 +68,7 @@ def _term(term: Json) -> tuple[Requirement, ...]:
             key, values = typed(entry["key"], str, "a key"), typed(entry.get("values") or [], list, "values")
             if entry["operator"] not in _OPERATORS or (part == "matchFields" and key != _NAME_FIELD):
                 raise ValueError(f"the node affinity `{key} {entry['operator']}` is not valid")
-            texts = tuple(str(value).lower() if isinstance(value, bool) else str(value) for value in values)
+            texts = tuple(map(as_text, values))
             requirements.append(Requirement(None if part == "matchFields" else key, entry["operator"], texts))
     return tuple(requirements)
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from .._errors import OptionError
 
 CONTROLLER_NAME = "gpufleet.core/devices"
+CHECK_NAME = "gpufleet-devices"
 REQUEUE_AFTER = 30
 ENDLESS = -1
 

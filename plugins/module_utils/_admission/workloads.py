@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .names import INSTANCE, WHOLE, ResourceNames
-from .pods import effective_requests
-from .reading import MALFORMED, NOTHING, Json, amount, condition, fault_of, holds, text_map, typed
+from .pods import effective_requests, uids_of
+from .reading import MALFORMED, NOTHING, Json, amount, condition, fault_of, flag, holds, text_map, typed
 from .scheduling import Constraints, Toleration, read_constraints, read_tolerations
 
 OPEN = "open"  # holds quota and awaits its checks: the only phase in which a verdict may be written
 ADMITTED = "admitted"
+NO_QUOTA = "no_quota"
 
 CREDITS = "credits.gpustack.ai/"
 
@@ -73,12 +74,17 @@ def read_workload(item: Json, names: ResourceNames) -> Workload:
     try:
         reserved = str(condition(item, "QuotaReserved").get("lastTransitionTime") or "")
         return workload._replace(
-            rank=(-typed(item["spec"].get("priority") or 0, int, "priority"), reserved),
-            owners=(workload.name, *(str(owner["uid"]) for owner in metadata.get("ownerReferences") or ())),
+            rank=(-_priority(item["spec"].get("priority") or 0), reserved),
+            owners=(workload.name, *uids_of(metadata.get("ownerReferences") or ())),
             pod_sets=_pod_sets(item["spec"]["podSets"], status, names),
         )
     except MALFORMED as error:
         return workload._replace(fault=fault_of(error))
+
+
+def _priority(value: object) -> int:
+    is_digits = isinstance(value, str) and value.removeprefix("-").isdecimal()
+    return int(str(value)) if is_digits else typed(value, int, "priority")
 
 
 def _phase(item: Json) -> str:
@@ -87,11 +93,11 @@ def _phase(item: Json) -> str:
         return "finished"
     if holds(item, "Evicted"):
         return "evicted"
-    if isinstance(spec, dict) and spec.get("active") is False:
+    if isinstance(spec, dict) and not flag(spec.get("active"), "active", default=True):
         return "inactive"
     if holds(item, "Admitted"):
         return ADMITTED
-    return OPEN if holds(item, "QuotaReserved") else "no_quota"
+    return OPEN if holds(item, "QuotaReserved") else NO_QUOTA
 
 
 def _pod_sets(listed: Any, status: Json, names: ResourceNames) -> list[PodSet]:
@@ -103,9 +109,9 @@ def _pod_sets(listed: Any, status: Json, names: ResourceNames) -> list[PodSet]:
     pod_sets = []
     for role, pod_set in sorted(_by_role(listed).items()):
         assignment, spec = assignments.get(role, NOTHING), pod_set["template"]["spec"]
-        declared = amount(pod_set.get("count", 1))
-        admitted = amount(assignment.get("count", declared))
-        pods = max(0, min(admitted, declared - amount(reclaimable.get(role, NOTHING).get("count", 0))))
+        declared = _count(pod_set, 1)
+        admitted = _count(assignment, declared)
+        pods = max(0, min(admitted, declared - _count(reclaimable.get(role, NOTHING), 0)))
         usage = assignment.get("resourceUsage") or NOTHING
         requests = _with_defaults(effective_requests(spec, names), usage, admitted, names)
         pod_sets.append(
@@ -120,6 +126,10 @@ def _pod_sets(listed: Any, status: Json, names: ResourceNames) -> list[PodSet]:
             )
         )
     return pod_sets
+
+
+def _count(entry: Json, default: int) -> int:
+    return default if entry.get("count") is None else amount(entry["count"])
 
 
 def _by_role(entries: Any) -> dict[str, Json]:
@@ -149,7 +159,13 @@ def _unsupported(spec: Json, usage: Json, requests: Mapping[str, int]) -> str | 
 
 
 def _domains(assignment: Json) -> Iterator[Domain]:
-    for part in assignment.get("slices") or ():
+    if "domains" in assignment:  # Kueue's v1beta1, which a dump may be in
+        levels = [typed(level, str, "a topology level") for level in assignment["levels"]]
+        for domain in assignment["domains"]:
+            labels = {level: str(domain["values"][depth]) for depth, level in enumerate(levels)}
+            yield Domain(labels, amount(domain["count"]))
+        return
+    for part in assignment["slices"] if assignment else ():
         counts, levels = part["podCounts"], assignment["levels"]
         columns = [column.get("individual") for column in part["valuesPerLevel"]]
         # Domains that differ at no level are one domain.

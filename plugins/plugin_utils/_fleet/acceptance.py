@@ -47,6 +47,9 @@ def judge(source: object, settings: Record, baseline: object, smoke_results: obj
         findings.append(
             Finding(WARNING, "no_accelerators", "No accelerator was found.", "Set gpufleet_expect if any is due.")
         )
+    if not smoke and str(settings.get("gpufleet_smoke_command") or "").strip():
+        message = "No smoke test was run: gpufleet_smoke_command has no image to run in."
+        findings.append(Finding(WARNING, "smoke_test_skipped", message, "Set gpufleet_smoke_image."))
 
     accepted = not _has_error(findings)
     findings = errors_first(findings)

@@ -7,7 +7,7 @@ from typing import Optional
 
 from ...module_utils._baselines import CARD_FIELDS, FORMAT, checked_baseline, parse_baseline
 from ...module_utils._records import NO_DRIVER, PASSTHROUGH, READY
-from .facts import Record, card_label, vendor_title
+from .facts import Record, card_label, find_accelerators, vendor_title
 from .finding import ERROR, WARNING, Finding, about_card
 from .health import RESEAT
 from .typed import is_unset, plain
@@ -18,11 +18,14 @@ Pair = tuple[Optional[Record], Optional[Record]]  # a card in the baseline, and 
 
 
 def load_baseline(value: object) -> Record | None:
-    """A baseline from its data or its text."""
+    """A baseline from its data or its text, or from earlier facts."""
     if is_unset(value) or value == {}:
         return None
     if isinstance(value, str):
         return parse_baseline(value.encode(errors="replace"), "The baseline")
+    earlier = find_accelerators(value)
+    if earlier:
+        return next_baseline(earlier, None, update=True)
     return checked_baseline(plain(value), "The baseline")
 
 
@@ -52,7 +55,7 @@ def baseline_findings(facts: Record, baseline: Record) -> Iterator[Finding]:
     pairs = _pairs(baseline, facts)
     newcomers = [now for before, now in pairs if now and not before]
     # Without its driver, a card with several chips shows as one device.
-    silent = {each["pci_address"]: each for each in facts["devices"] if each["state"] != READY and each["pci_address"]}
+    silent = {at: each for each in facts["devices"] if each["state"] != READY and (at := each.get("pci_address"))}
     for before, now in pairs:
         if before and now:
             yield from _changes(before, now)

@@ -6,21 +6,46 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ...module_utils._errors import GpufleetError
+from ...module_utils._records import READY
 from ...module_utils._vendor_table import VENDORS
 from .typed import plain
 
 Record = dict[str, Any]
 
+_DAMAGED = "The accelerator facts are damaged"
+
 
 def find_accelerators(value: object) -> Record | None:
     """The facts within a host's variables, its `ansible_facts`, a registered result, or the facts themselves."""
-    for key in ("ansible_facts", "accelerators"):
-        if isinstance(value, Mapping) and key in value:
-            value = value[key]
-    if not isinstance(value, Mapping) or "devices" not in value or "vendors" not in value:
+    if not isinstance(value, Mapping):
         return None
-    facts: Record = plain(value)
-    return facts
+    for key in ("ansible_facts", "accelerators"):
+        if key in value and (facts := find_accelerators(value[key])):
+            return facts
+    return _checked(plain(value)) if "devices" in value and "vendors" in value else None
+
+
+def _checked(facts: Record) -> Record:
+    """Facts that someone wrote or trimmed may lack what the checks go by, and no card may escape them for that."""
+    _require_entries(facts["devices"], "device", ("vendor", "state"))
+    _require_entries(facts.get("problems") or [], "problem", ("code", "message"))
+    vendors = facts["vendors"] or {}
+    if not isinstance(vendors, dict) or not all(isinstance(summary or {}, dict) for summary in vendors.values()):
+        raise GpufleetError(f"{_DAMAGED}: vendors is not a dictionary of dictionaries.")
+    for vendor in dict.fromkeys([*vendors, *(device["vendor"] for device in facts["devices"])]):
+        is_loaded = any(each["vendor"] == vendor and each["state"] == READY for each in facts["devices"])
+        vendors[vendor] = {"driver_loaded": is_loaded, **(vendors.get(vendor) or {})}
+    problems = [{"vendor": None, "pci_address": None, **problem} for problem in facts.get("problems") or []]
+    return {**facts, "vendors": vendors, "problems": problems}
+
+
+def _require_entries(entries: object, noun: str, keys: tuple[str, str]) -> None:
+    if not isinstance(entries, list):
+        raise GpufleetError(f"{_DAMAGED}: {noun}s is not a list.")
+    for number, entry in enumerate(entries, 1):
+        if not isinstance(entry, dict) or not all(isinstance(entry.get(key), str) for key in keys):
+            raise GpufleetError(f"{_DAMAGED}: {noun} {number} needs a {' and a '.join(keys)}.")
 
 
 def reading(device: Record, name: str) -> Any:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import asdict
 
+from ...module_utils._errors import GpufleetError
 from ...module_utils._records import NO_DRIVER, PASSTHROUGH, READY, UNKNOWN
 from .facts import Record, find_accelerators, reading
 from .finding import ERROR, WARNING, Finding, errors_first
@@ -27,9 +28,12 @@ _MAX_CAUSE = 400
 def summarize_host(name: str, source: object, containers: object) -> Record:
     """`source` holds the host's facts, or why there are none. `containers` is gpu_workload_info's result, if it ran."""
     failure = _failure(source)
-    facts = None if failure else find_accelerators(source)
+    remedy = "Run accelerator_facts on it."
+    try:
+        facts = None if failure else find_accelerators(source)
+    except GpufleetError as error:
+        return _unknown_host(name, Finding(UNKNOWN, "no_facts", str(error), remedy))
     if facts is None:
-        remedy = "Run accelerator_facts on it."
         return _unknown_host(
             name, failure or Finding(UNKNOWN, "no_facts", "The host has no accelerator facts.", remedy)
         )

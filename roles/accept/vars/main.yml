@@ -4,6 +4,7 @@ __gpufleet_accept_settings:
   gpufleet_require_driver: "{{ gpufleet_require_driver }}"
   gpufleet_update_baseline: "{{ gpufleet_update_baseline }}"
   gpufleet_smoke_image: "{{ gpufleet_smoke_image }}"
+  gpufleet_smoke_command: "{{ gpufleet_smoke_command }}"
 __gpufleet_accept_unjudged:
   accepted: false
   summary: "Not accepted: the host could not be checked."

@@ -14,7 +14,8 @@ READY = ("Ready", None)
 
 def verdicts(*objects, warnings=None, checks=None, resource_names=None, budget=Budget):
     snapshot = read_dump([ANY, H100, L4, *objects], ResourceNames(resource_names))
-    return list(judge(snapshot, checks, (warnings if warnings is not None else []).append, budget))
+    warn = (warnings if warnings is not None else []).append
+    return list(judge(snapshot, checks or (), warn, budget, unlisted_too=checks is None))
 
 
 def verdict(*objects, **options):
