@@ -79,8 +79,14 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ansible_collections.gpufleet.core.plugins.module_utils import _maintenance
 from ansible_collections.gpufleet.core.plugins.module_utils._errors import GpufleetError
+from ansible_collections.gpufleet.core.plugins.module_utils._maintenance.record import (
+    extended,
+    read_record,
+    record_path,
+    write_record,
+)
+from ansible_collections.gpufleet.core.plugins.module_utils._maintenance.system import system_reboot_reasons
 
 WORKLOAD = {"name": {"type": "str", "required": True}, "engine": {"type": "str", "required": True}}
 ARGUMENT_SPEC = {
@@ -95,18 +101,18 @@ ARGUMENT_SPEC = {
 def wanted_record(stored: dict[str, Any] | None, params: dict[str, Any]) -> dict[str, Any] | None:
     if params["state"] != "present":
         return stored if params["state"] == "query" else None
-    reasons = params["reboot_reasons"] + (_maintenance.system_reboot_reasons() if params["ask_system"] else [])
-    return _maintenance.extended(stored, params["workloads"], reasons)
+    reasons = params["reboot_reasons"] + (system_reboot_reasons() if params["ask_system"] else [])
+    return extended(stored, params["workloads"], reasons)
 
 
 def main() -> None:
     module = AnsibleModule(argument_spec=ARGUMENT_SPEC, supports_check_mode=True)
-    path = _maintenance.record_path(module.params["state_dir"])
+    path = record_path(module.params["state_dir"])
     try:
-        stored = _maintenance.read_record(path)
+        stored = read_record(path)
         record = wanted_record(stored, module.params)
         if record != stored and not module.check_mode:
-            _maintenance.write_record(path, record)
+            write_record(path, record)
     except GpufleetError as error:
         module.fail_json(msg=str(error))
     module.exit_json(changed=record != stored, record=record, path=path)

@@ -7,19 +7,18 @@ import json
 import os
 from typing import Any
 
-from ._errors import FormatError, GpufleetError, require_format
-from ._files import write_atomically
+from .._errors import FormatError, GpufleetError, require_format
+from .._files import write_atomically
+from .._placement.state import default_directory
 
 FORMAT = 1
 
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
-_REBOOT_FLAG = "/run/reboot-required"
 _MAX_BYTES = 1024**2
 
 
 def record_path(state_dir: str | None) -> str:
-    users = os.path.join(os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state"), "gpufleet")
-    return os.path.join(state_dir or ("/var/lib/gpufleet" if os.geteuid() == 0 else users), "maintenance.json")
+    return os.path.abspath(os.path.join(state_dir or default_directory(), "maintenance.json"))
 
 
 def read_record(path: str) -> dict[str, Any] | None:
@@ -65,19 +64,7 @@ def write_record(path: str, record: dict[str, Any] | None) -> None:
         if record is None:
             os.unlink(path)
         else:
-            os.makedirs(os.path.dirname(path), exist_ok=True)
+            os.makedirs(os.path.dirname(path), 0o755, exist_ok=True)
             write_atomically(path, f"{json.dumps(record, indent=2)}\n".encode())
     except OSError as error:
         raise GpufleetError(f"Cannot change {path}: {error.strerror}.") from error
-
-
-def system_reboot_reasons() -> list[str]:
-    """What the package manager says: Debian's family leaves a file, and Red Hat's has a command."""
-    from ._cdi.programs import run_program
-
-    reasons = [f"{_REBOOT_FLAG} exists"] if os.path.exists(_REBOOT_FLAG) else []
-    # It exits with 1 on its own errors too, so the words decide.
-    ran = run_program(["env", "LC_ALL=C", "needs-restarting", "-r"], 120)
-    if not ran.succeeded and ("have been updated" in ran.summary or "Reboot is required" in ran.summary):
-        reasons.append("needs-restarting reports updated core packages")
-    return reasons

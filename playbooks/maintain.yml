@@ -1,0 +1,7 @@
+---
+- name: Drain hosts in batches, run the site's tasks, verify and restore
+  hosts: "{{ gpufleet_hosts | default('all', true) }}"
+  serial: "{{ ({'gpufleet_batch_size': gpufleet_batch_size | default('')} | gpufleet.core.maintenance_settings).batches }}"
+  gather_facts: false
+  roles:
+    - role: gpufleet.core.maintain

@@ -1,0 +1,30 @@
+# Copyright (c) 2026, the gpufleet.core maintainers
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+# SPDX-License-Identifier: GPL-3.0-or-later
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._errors import GpufleetError
+from ..plugin_utils._roles.workload import workload_options
+
+_ARGUMENTS = {"workload": {"type": "raw"}, "defaults": {"type": "dict", "default": {}}}
+
+
+class ActionModule(ActionBase):  # type: ignore[misc]
+    """A task cannot take all its options from one variable without a warning, nor see the controller's environment."""
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        result: dict[str, Any] = super().run(tmp, task_vars)
+        _validation, arguments = self.validate_argument_spec(_ARGUMENTS)
+        try:
+            options = workload_options(arguments["workload"], arguments["defaults"], os.environ)
+            return {**result, **self._execute_module("gpufleet.core.gpu_workload", options, task_vars=task_vars)}
+        except GpufleetError as error:
+            return {**result, "failed": True, "msg": str(error)}
+        finally:
+            self._remove_tmp_path(self._connection._shell.tmpdir)

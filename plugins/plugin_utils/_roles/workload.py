@@ -1,0 +1,57 @@
+"""The options that the run role gives gpu_workload."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils._errors import OptionError
+from ...module_utils._workload.options import WORKLOAD_OPTIONS
+from .._fleet.typed import is_unset, plain
+from .workload_text import OPTION, read_workload_text
+
+_NAMES = {*WORKLOAD_OPTIONS, *(alias for spec in WORKLOAD_OPTIONS.values() for alias in spec.get("aliases", ()))}
+_LOGIN = ("registry_username", "registry_password")
+
+
+def workload_options(workload: object, defaults: Mapping[str, Any], environment: Mapping[str, str]) -> dict[str, Any]:
+    """`defaults` say where the host's engine is. `environment` is the controller's."""
+    given = _given(workload)
+    options = {**{name: plain(value) for name, value in defaults.items() if not is_unset(value)}, **given}
+    for name, value in options.items():
+        if isinstance(value, str) and "choices" in WORKLOAD_OPTIONS.get(name, ()):
+            options[name] = value.strip().lower()
+    if "image" not in given:
+        # Only a task that is given the secrets can mask one that the workload has printed.
+        return {"log_lines": 0, **options}
+    return options if any(name in given for name in _LOGIN) else {**options, **_login(environment)}
+
+
+def _given(workload: object) -> dict[str, Any]:
+    if is_unset(workload) or workload == {}:
+        raise OptionError(OPTION, "is not set. Give the options of gpu_workload, with at least name and image.")
+    options = read_workload_text(workload) if isinstance(workload, str) else plain(workload)
+    if not isinstance(options, dict):
+        raise OptionError(OPTION, "is not a mapping. Give one workload, as the options of gpu_workload.")
+    for name in options:
+        if name not in _NAMES:
+            raise OptionError(OPTION, _unknown(str(name)))
+    # An empty entrypoint clears the image's. Any other empty text is a field that was left blank.
+    return {name: value for name, value in options.items() if not is_unset(value) or name == "entrypoint"}
+
+
+def _unknown(name: str) -> str:
+    if not re.fullmatch(r"[\w-]+", name):  # `password:secret` is one key
+        return "has a key that is not an option of gpu_workload. Put a space after each colon."
+    similar = difflib.get_close_matches(name, _NAMES, 1)
+    advice = f"Did you mean {similar[0]}?" if similar else "See ansible-doc gpufleet.core.gpu_workload."
+    return f"{name} is not an option of gpu_workload. {advice}"
+
+
+def _login(environment: Mapping[str, str]) -> dict[str, str]:
+    """The registry goes with the password, so that a workload cannot name another one to have it sent there."""
+    values = {name: environment.get(f"GPUFLEET_{name.upper()}") for name in ("registry", *_LOGIN)}
+    login = {name: value for name, value in values.items() if value}
+    return login if any(name in login for name in _LOGIN) else {}

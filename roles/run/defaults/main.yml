@@ -1,0 +1,8 @@
+---
+gpufleet_workload: {}
+gpufleet_root: ""
+gpufleet_engine: auto
+gpufleet_docker_host: ""
+gpufleet_podman_executable: ""
+gpufleet_spec_dir: ""
+gpufleet_state_dir: ""

@@ -1,0 +1,31 @@
+---
+argument_specs:
+  main:
+    short_description: Run one workload on each host
+    description:
+      - Shows a table of outcomes, and then fails each host that failed or was unreachable.
+      - The module's result is left in the variable gpufleet_run_result. The outcomes are published with set_stats as gpufleet_run.
+    options:
+      gpufleet_workload:
+        description: The options of gpufleet.core.gpu_workload, as a dictionary or as YAML, JSON or key=value text. It must be given.
+        type: raw
+        default: {}
+      gpufleet_root:
+        description: The directory below which the host's sys, proc, dev and driver files are read. Empty means /.
+        type: str
+      gpufleet_engine:
+        description: The container engine, which is auto, docker or podman.
+        type: str
+        default: auto
+      gpufleet_docker_host:
+        description: Docker's address, where it is not the default.
+        type: str
+      gpufleet_podman_executable:
+        description: Podman's path, where it is not on PATH.
+        type: str
+      gpufleet_spec_dir:
+        description: A directory of CDI specs to search besides /etc/cdi and /var/run/cdi.
+        type: str
+      gpufleet_state_dir:
+        description: The state directory of gpu_workload, where it is not the default.
+        type: str
