@@ -26,8 +26,7 @@ def diagnose(demands: Sequence[Demand], supply: Supply, names: ResourceNames, bu
     """A finding for each role that fails by itself, or else one for the roles that fail together."""
     findings: dict[str, Finding] = {}
     for demand in demands:
-        group = demand.group
-        if demand.role not in findings and supply.stocks.room(group.needs, group.nodes) < group.pods:
+        if demand.role not in findings and not supply.stocks.fits(demand.group):
             cause, text = _unknown([demand], supply) or _alone(demand, supply, names)
             findings[demand.role] = Finding((demand.role,), cause, text)
     return list(findings.values()) or [_together(_culprits(demands, supply, budget), supply, budget)]

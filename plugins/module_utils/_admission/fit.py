@@ -22,7 +22,7 @@ def fit(stocks: Stocks, groups: Sequence[Group], budget: Budget) -> Fit | None:
         alike.setdefault((group.needs, group.nodes), []).append(index)
     members = list(alike.values())
     merged = [Group(sum(groups[index].pods for index in indexes), *key) for key, indexes in alike.items()]
-    if any(stocks.room(group.needs, group.nodes) < group.pods for group in merged):
+    if not all(map(stocks.fits, merged)):
         return None
     stocks = stocks.copy()
     seats: list[Seats] = [[] for _group in groups]

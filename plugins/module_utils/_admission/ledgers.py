@@ -50,8 +50,10 @@ def read_ledger(item: Json) -> Ledger:
             for card in group.get("accelerators") or ()
         ]
         found.sort(key=lambda entry: (entry[0]["manufacturer"], entry[0]["id"], entry[1]["id"]))
-        cards = tuple(_card(group, card.get("status") or NOTHING, record or NOTHING) for group, card, record in found)
-        return Ledger(node, cards, all(record for _group, _card, record in found))
+        cards = [_card(group, card.get("status") or NOTHING, record or NOTHING) for group, card, record in found]
+        # Nodes that differ only in which card is which then have equal stock, and are searched as one.
+        cards.sort(key=lambda card: (card.use, card.units))
+        return Ledger(node, tuple(cards), all(record for _group, _card, record in found))
     except MALFORMED as error:
         return Ledger(node, fault=f"its Devices ledger is malformed: {fault_of(error)}")
 

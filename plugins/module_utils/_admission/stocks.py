@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple
 
 from .cards import Stock
@@ -33,57 +35,96 @@ def positions_in(nodes: int) -> Iterator[int]:
         nodes ^= lowest
 
 
-@lru_cache(maxsize=16384)
-def room_on(stock: Stock, needs: tuple[Need, ...]) -> int:
-    return stock.room(needs)
-
-
-@lru_cache(maxsize=16384)
-def _left_after(stock: Stock, needs: tuple[Need, ...], pods: int) -> Stock:
-    return stock.take(needs, pods)
-
-
 class Stocks:
-    def __init__(self, by_node: Sequence[Stock], members: dict[Stock, int] | None = None) -> None:
-        self._by_node = list(by_node)
-        self._members = members or {}
-        if members is None:
-            for position, stock in enumerate(by_node):
-                self._members[stock] = self._members.get(stock, 0) | 1 << position
+    """Distinct stocks go by number, since hashing one walks all its cards. Copies share what is known of each."""
+
+    def __init__(self, by_node: Sequence[Stock]) -> None:
+        self._numbers: dict[Stock, int] = {}
+        self._distinct: list[Stock] = []
+        self._rooms: dict[tuple[Need, ...], dict[int, int]] = {}
+        self._taken: dict[tuple[int, tuple[Need, ...], int], int] = {}
+        self._by_node = [self._number(stock) for stock in by_node]
+        self._members: dict[int, int] = {}
+        for position, number in enumerate(self._by_node):
+            self._members[number] = self._members.get(number, 0) | 1 << position
 
     def copy(self) -> Stocks:
-        return Stocks(self._by_node, dict(self._members))
+        twin = copy.copy(self)
+        twin._by_node, twin._members = list(self._by_node), dict(self._members)
+        return twin
 
     def __getitem__(self, position: int) -> Stock:
-        return self._by_node[position]
+        return self._distinct[self._by_node[position]]
 
     def __setitem__(self, position: int, stock: Stock) -> None:
-        self._members[self._by_node[position]] ^= 1 << position
-        self._members[stock] = self._members.get(stock, 0) | 1 << position
-        self._by_node[position] = stock
+        self._move(position, self._number(stock))
 
     def classes(self, nodes: int) -> Iterator[tuple[Stock, int]]:
         """Each distinct stock among these nodes, with those of them that have it."""
-        while nodes:
-            stock = self._by_node[(nodes & -nodes).bit_length() - 1]
-            alike = self._members[stock] & nodes
-            yield stock, alike
-            nodes ^= alike
+        return ((self._distinct[number], alike) for number, alike in self._classes(nodes))
 
     def room(self, needs: tuple[Need, ...], nodes: int) -> int:
-        return sum(room * size_of(alike) for stock, alike in self.classes(nodes) if (room := room_on(stock, needs)))
+        return sum(room * size_of(alike) for room, alike in self._with_room(needs, nodes))
+
+    def fits(self, group: Group) -> bool:
+        """Whether the group fits by itself. Unlike `room`, this stops counting once it does."""
+        waiting = group.pods
+        for room, alike in self._with_room(group.needs, group.nodes):
+            waiting -= room * size_of(alike)
+            if waiting <= 0:
+                break
+        return waiting <= 0
 
     def fill(self, group: Group) -> Seats:
         """Seat as many of the group's Pods as fit, on the fullest nodes first."""
-        rooms = [(room, alike) for stock, alike in self.classes(group.nodes) if (room := room_on(stock, group.needs))]
         seats: Seats = []
         left = group.pods
-        for room, alike in sorted(rooms, key=lambda entry: entry[0]):
+        for room, alike in sorted(self._with_room(group.needs, group.nodes), key=itemgetter(0)):
+            if not left:
+                break
             for position in islice(positions_in(alike), -(-left // room)):
                 seats.append((position, min(room, left)))
-                self[position] = _left_after(self[position], group.needs, min(room, left))
+                self._take(position, group.needs, min(room, left))
                 left -= min(room, left)
         return seats
+
+    def _number(self, stock: Stock) -> int:
+        number = self._numbers.setdefault(stock, len(self._distinct))
+        if number == len(self._distinct):
+            self._distinct.append(stock)
+        return number
+
+    def _move(self, position: int, number: int) -> None:
+        self._members[self._by_node[position]] ^= 1 << position
+        self._members[number] = self._members.get(number, 0) | 1 << position
+        self._by_node[position] = number
+
+    def _take(self, position: int, needs: tuple[Need, ...], pods: int) -> None:
+        key = self._by_node[position], needs, pods
+        if key not in self._taken:
+            self._taken[key] = self._number(self[position].take(needs, pods))
+        self._move(position, self._taken[key])
+
+    def _classes(self, nodes: int) -> Iterator[tuple[int, int]]:
+        while nodes:
+            number = self._by_node[(nodes & -nodes).bit_length() - 1]
+            alike = self._members[number] & nodes
+            yield number, alike
+            nodes ^= alike
+
+    def _with_room(self, needs: tuple[Need, ...], nodes: int) -> Iterator[tuple[int, int]]:
+        """How many Pods fit on each node of a class, and its nodes."""
+        rooms = self._rooms.setdefault(needs, {})
+        for number, alike in self._classes(nodes):
+            if number not in rooms:
+                rooms[number] = self._distinct[number].room(needs)
+            if rooms[number]:
+                yield rooms[number], alike
+
+
+@lru_cache(maxsize=16384)
+def room_on(stock: Stock, needs: tuple[Need, ...]) -> int:
+    return stock.room(needs)
 
 
 class Kind(NamedTuple):
