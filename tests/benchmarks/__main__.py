@@ -15,7 +15,7 @@ def _admission(_lab, _directory, rounds):
     for ratio in admission.ratios(rows):
         case, base = by_case[ratio["case"]], by_case[ratio["against"]]
         seconds, base_seconds = case["wall_ms"] / 1000, base["wall_ms"] / 1000
-        yield Comparison(case["case"], seconds, base["case"], base_seconds, ratio["limit"], case["peak_mib"] * 1.048576)
+        yield Comparison(case["case"], seconds, base["case"], base_seconds, ratio["limit"], case["peak_mb"])
 
 
 PARTS = {"tasks": tasks.comparisons, "scale": scale.comparisons, "admission": _admission}

@@ -14,6 +14,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from tests.benchmarks.usage import measuring, read_usage
 from tests.support.kueue import GPU, flavor, model_labels, node, pod, role, workload
 from tests.support.paths import COLLECTIONS
 
@@ -27,14 +28,6 @@ import gc, json, runpy, sys
 gc.disable()
 dump = json.loads(open(sys.argv.pop(), encoding="utf-8").read())
 runpy.run_module("{MODULE}", run_name="__main__")
-"""
-# A child's peak memory starts at its parent's, so each case is started by a small process that reports on it.
-MEASURE = """
-import os, subprocess, sys, time
-started = time.perf_counter()
-_pid, status, usage = os.wait4(subprocess.Popen(sys.argv[1:]).pid, 0)
-print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, file=sys.stderr)
-sys.exit(os.waitstatus_to_exitcode(status))
 """
 
 
@@ -72,16 +65,17 @@ def cluster(nodes, workloads):
 
 
 def _measure(command, arguments):
+    report = arguments.with_suffix(".usage")
     with arguments.open() as stdin:
         process = subprocess.run(
-            [sys.executable, "-S", "-c", MEASURE, sys.executable, *command],
+            [*measuring(report), sys.executable, *command],
             stdin=stdin,
             capture_output=True,
             text=True,
             env={**os.environ, "PYTHONPATH": str(COLLECTIONS)},
             check=True,
         )
-    return [float(number) for number in process.stderr.split()[-3:]], json.loads(process.stdout)["verdicts"]
+    return read_usage(report), json.loads(process.stdout)["verdicts"]
 
 
 def _cases(directory):
@@ -107,7 +101,7 @@ def _cases(directory):
 
 
 def rows(rounds=7):
-    """A dictionary for each case: `case`, `wall_ms`, `cpu_ms`, `peak_mib` and the `answers` by cause."""
+    """A dictionary for each case: `case`, `wall_ms`, `cpu_ms`, `peak_mb` and the `answers` by cause."""
     with tempfile.TemporaryDirectory() as directory:
         cases = _cases(Path(directory))
         samples, answers = {name: [] for name in cases}, {}
@@ -122,7 +116,7 @@ def rows(rounds=7):
     for name, (_warm_up, *taken) in samples.items():
         wall, cpu, peak = map(statistics.median, zip(*taken))
         found.append(
-            {"case": name, "wall_ms": 1000 * wall, "cpu_ms": 1000 * cpu, "peak_mib": peak, "answers": answers[name]}
+            {"case": name, "wall_ms": 1000 * wall, "cpu_ms": 1000 * cpu, "peak_mb": peak, "answers": answers[name]}
         )
     return found
 
@@ -137,7 +131,7 @@ def ratios(measured):
         (data, idle, 3),
         (data, small_data, 12),
     ]
-    keys = {"wall": "wall_ms", "cpu": "cpu_ms", "memory": "peak_mib"}
+    keys = {"wall": "wall_ms", "cpu": "cpu_ms", "memory": "peak_mb"}
     return [
         {"case": row["case"], "against": base["case"], "limit": limit}
         | {name: row[key] / base[key] for name, key in keys.items()}
@@ -149,9 +143,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
     measured = rows(parser.parse_args().rounds)
-    print(f"{'case':42}{'wall ms':>9}{'CPU ms':>9}{'peak MiB':>10}  answers")
+    print(f"{'case':42}{'wall ms':>9}{'CPU ms':>9}{'peak MB':>10}  answers")
     for row in measured:
-        print("{case:42}{wall_ms:9.0f}{cpu_ms:9.0f}{peak_mib:10.0f}  {answers}".format(**row))
+        print("{case:42}{wall_ms:9.0f}{cpu_ms:9.0f}{peak_mb:10.0f}  {answers}".format(**row))
     print(f"\n{'case':23}{'against':42}{'wall':>6}{'CPU':>6}{'memory':>8}{'limit':>7}")
     for row in ratios(measured):
         print("{case:23}{against:42}{wall:6.1f}{cpu:6.1f}{memory:8.1f}{limit:7}".format(**row))

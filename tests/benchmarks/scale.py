@@ -4,7 +4,6 @@ import itertools
 import json
 import os
 import statistics
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,32 +11,23 @@ from ansible_collections.gpufleet.core.plugins.plugin_utils._fleet.hosts import 
 from ansible_collections.gpufleet.core.plugins.plugin_utils._fleet.report_files import plan_report, write_report
 from ansible_collections.gpufleet.core.plugins.plugin_utils._fleet.summary import summarize_fleet
 from tests.benchmarks.comparison import Comparison
+from tests.benchmarks.usage import measuring, read_usage
 from tests.lab.images import BUSYBOX
 from tests.simulator import nvidia
 from tests.simulator.host import SimulatedHost
 from tests.support.facts import facts_of
-from tests.support.modules import module_result, run_module, start_module
+from tests.support.modules import run_module
 
 LIMIT = 12
-
-# Runs a command and writes down its peak memory. A child of this large process would start with our peak as its own.
-_PEAK = """
-import pathlib, resource, subprocess, sys
-subprocess.run(sys.argv[2:])
-pathlib.Path(sys.argv[1]).write_text(str(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))
-"""
 
 
 def _module(name, arguments, directory):
     """Returns seconds and peak megabytes."""
-    start = time.perf_counter()
-    result = module_result(
-        start_module(name, arguments, prefix=[sys.executable, "-Sc", _PEAK, str(directory / "peak")])
-    )
-    seconds = time.perf_counter() - start
+    result = run_module(name, arguments, prefix=measuring(directory / "usage"))
     if result["failed"]:
         raise RuntimeError(result["msg"])
-    return seconds, int((directory / "peak").read_text()) * 1024 / 1e6
+    usage = read_usage(directory / "usage")
+    return usage.seconds, usage.peak_mb
 
 
 def _compare(case, large, against, usual, rounds):
