@@ -37,8 +37,8 @@ options:
     type: int
     default: 60
 notes:
-  - This task is not given the values of O(gpufleet.core.gpu_workload#module:secret_env), so Ansible cannot mask one
-    that a workload has printed. Set O(log_lines=0) for such workloads.
+  - On Docker and Podman, values of O(gpufleet.core.gpu_workload#module:secret_env) that a workload has printed are
+    masked in its log. On Kubernetes this task cannot read them, so set O(log_lines=0) for such workloads.
 seealso:
   - module: gpufleet.core.gpu_workload
 """
@@ -83,6 +83,11 @@ unreachable_engines:
   returned: success
   type: list
   elements: str
+rbac:
+  description: On Kubernetes, the ServiceAccount, Role and RoleBinding that this task needs. Else empty.
+  returned: always
+  type: list
+  elements: dict
 claims:
   description: The containers that hold devices and run or are about to. Null without O(claims), and on Kubernetes.
   returned: success
@@ -133,6 +138,7 @@ def main() -> None:
         result = {**error.result, "failed": True, "msg": str(error)}
     for warning in task.warnings:
         module.warn(warning)
+    result["rbac"] = task.outcome.rbac
     if result.get("failed"):
         module.fail_json(**result)
     module.exit_json(changed=False, **result)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._records import PASSTHROUGH, READY
+from .._vendor_table import VENDORS
 
 
 @dataclass(eq=False)
@@ -31,13 +32,19 @@ class Unit:
 
     def answers_to(self, typed: str) -> bool:
         """Whether this is its CDI name, index, UUID or PCI address, or that of the device that it is part of."""
-        names = [self.name, self.engine_name, self.device.get("cdi_name")]
-        others = [self.uuid, *(self.device.get(key) for key in ("uuid", "index", "pci_address"))]
-        known = {str(each).lower() for each in (*names, *others) if each is not None}
-        known.update(name.partition("=")[2].lower() for name in names if name)
-        typed = typed.lower()
+        kind, _equals, typed = typed.lower().rpartition("=")
+        names = [
+            name.lower().partition("=") for name in (self.name, self.engine_name, self.device.get("cdi_name")) if name
+        ]
+        kinds = {*(name[0] for name in names), *(VENDORS[self.vendor].kinds if self.vendor in VENDORS else ())}
+        if kind and kind not in kinds:
+            return False
+        # Some vendors' CDI names go by another number than the index.
+        index = None if kind and names and not self.is_partition else self.device.get("index")
+        others = (index, self.uuid, self.device.get("uuid"), self.device.get("pci_address"))
+        known = {*(name[2] for name in names), *(str(each).lower() for each in others if each is not None)}
         # lspci leaves the PCI domain out, and some vendors' tools write it with eight digits.
-        return bool(known & {typed, typed.partition("=")[2], f"0000:{typed}", typed[4:] if "." in typed else ""})
+        return bool(known & {typed, f"0000:{typed}", typed[4:] if "." in typed else ""})
 
 
 def units_of(facts: Mapping[str, Any]) -> list[Unit]:

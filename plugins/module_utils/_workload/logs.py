@@ -22,6 +22,13 @@ def tail(chunks: Iterable[bytes], lines: int) -> str:
     return kept[start + 1 :].decode(errors="replace")
 
 
+def masked(log: str, secrets: Iterable[str]) -> str:
+    """As Ansible masks them, which it can do only in a task that was given the values."""
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        log = log.replace(secret, "********")
+    return log
+
+
 def contains(chunks: Iterable[bytes], text: str) -> bool:
     sought, seen = text.encode(errors="replace"), b""
     for chunk in chunks:

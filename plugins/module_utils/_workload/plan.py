@@ -52,6 +52,8 @@ def _action(workload: Workload, found: Found | None) -> str:
         raise OptionError("image", f"is required, since there is no workload named {workload.name} yet.")
     if not found:
         return CREATE
+    if state == "completed" and not workload.request and found.recorded.get("restart_policy") == "always":
+        raise OptionError("state", f"{workload.name} has restart_policy: always, and never completes. Use started.")
     return RECREATE if found.differences else _action_when_unchanged(workload, found)
 
 

@@ -1,6 +1,7 @@
 """A real engine beside a simulated host whose spec it reads."""
 
 import json
+import os
 import re
 
 from ansible_collections.gpufleet.core.plugins.module_utils._cdi.sync import sync_specs
@@ -8,6 +9,7 @@ from tests.lab.images import BUSYBOX
 from tests.simulator import nvidia
 from tests.support.modules import module_result, start_module
 
+STRESS = bool(os.environ.get("GPUFLEET_STRESS"))
 KIND = "nvidia.com/gpu"
 SERVE = ["sh", "-c", "trap 'exit 0' TERM; echo serving; sleep 600 & wait"]
 SHOW_NODES = ["sh", "-c", "ls -l /dev/nvidia[0-9]*"]
@@ -21,14 +23,19 @@ def gpu(*indexes):
     return [f"{KIND}={index}" for index in indexes]
 
 
+def ending(result):
+    (only,) = result["exits"]
+    return result["status"], result["rc"], only["reason"], only["signal"]
+
+
 def minors(log):
     """The minors of the cards in the output of SHOW_NODES."""
     return sorted(int(minor) for minor in re.findall(rf"\b{nvidia.MAJOR},\s+(\d+)", log))
 
 
 class Bench:
-    def __init__(self, engine, host, state_dir):
-        self.engine, self.host, self.state_dir = engine, host, state_dir
+    def __init__(self, engine, host, state_dir, enter=()):
+        self.engine, self.host, self.state_dir, self.enter = engine, host, state_dir, enter
         self.where = {**engine.options, "root": host.root, "state_dir": state_dir}
         self.cards, self.driver = [], None
 
@@ -57,9 +64,9 @@ class Bench:
         defaults = {"image": BUSYBOX, "command": SERVE, "network": "none", "stop_timeout": 5}
         return {**self.where, "name": name, **defaults, **options}
 
-    def start(self, name="job", *, check=False, diff=False, prefix=(), environment=None, **options):
-        arguments = self.arguments(name, options)
-        return start_module("gpu_workload", arguments, check=check, diff=diff, prefix=prefix, env=environment)
+    def start(self, name="job", *, check=False, diff=False, prefix=(), environment=None, python=None, **options):
+        how = {"check": check, "diff": diff, "prefix": prefix, "env": environment, "python": python}
+        return start_module("gpu_workload", self.arguments(name, options), **how)
 
     def attempt(self, name="job", **options):
         return module_result(self.start(name, **options))
@@ -85,6 +92,9 @@ class Bench:
         result = module_result(start_module("gpu_workload_info", {**self.where, **options}))
         assert not result["failed"], result["msg"]
         return result
+
+    def claims(self, **options):
+        return {each["container"]: each["devices"] for each in self.info(claims=True, log_lines=0, **options)["claims"]}
 
     def is_running(self, name="job"):
         return self.engine.inspect(name)["State"]["Running"]

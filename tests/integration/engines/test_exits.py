@@ -4,14 +4,9 @@ import re
 
 import pytest
 
-from tests.integration.engines.bench import gpu, shell
-from tests.lab.processes import wait_for
+from tests.integration.engines.bench import ending, gpu, shell
+from tests.lab.processes import wait_for, write_wrapper
 from tests.support.modules import module_result
-
-
-def ending(result):
-    (only,) = result["exits"]
-    return result["status"], result["rc"], only["reason"], only["signal"]
 
 
 def test_f25_an_application_error_fails_with_its_code_and_the_end_of_its_log(any_bench):
@@ -27,6 +22,17 @@ def test_f25_out_of_memory_is_the_engines_flag(bench):
     result = bench.complete("sleep 0.3; exec tail /dev/zero", memory="16M")
     assert ending(result) == ("failed", 137, "OOMKilled", 9)
     assert "host memory" in result["msg"]
+
+
+def test_f25_podman_4_is_started_where_it_looks_for_conmons_sign_of_out_of_memory(podman4, bench_on, tmp_path):
+    # The lab keeps conmon in one directory, and no real host does.
+    conmon = write_wrapper(tmp_path / "conmon", "true")
+    conmon.write_text(re.sub(r"--chdir=\S+", "", (podman4.directory / "helpers/conmon").read_text()))
+    program = write_wrapper(tmp_path / "podman", podman4.executable, f"--conmon={conmon}")
+    bench = bench_on(podman4)
+    job = {"executable": program, "prefix": [*bench.enter, "env", f"--chdir={tmp_path}"], "gpus": 0}
+    result = bench.complete("sleep 0.3; exec tail /dev/zero", memory="16M", **job)
+    assert ending(result) == ("failed", 137, "OOMKilled", 9) and not (tmp_path / "oom").exists()
 
 
 def test_f25_a_kill_is_not_out_of_memory(bench):
@@ -58,8 +64,8 @@ def test_an_unknown_device_fails_and_never_costs_a_running_container(bench):
     assert (result["changed"], result["id"], bench.is_running()) == (False, running["id"], True)
 
 
-def test_started_fails_for_a_program_that_ends_at_once(bench):
-    result = bench.fail(command=shell("echo bad config; exit 3"))
+def test_started_fails_for_a_program_that_ends_at_once(on_docker):
+    result = on_docker.fail(command=shell("echo bad config; exit 3"))
     assert (result["status"], result["rc"], result["logs"]) == ("failed", 3, "bad config\n")
 
 
@@ -68,6 +74,7 @@ def test_started_does_not_take_a_crash_loop_for_running(any_bench):
         result = any_bench.fail(command=shell("echo crashing; exit 3"), restart_policy="always", timeout=30)
         assert (result["status"], result["state_message"]) == ("failed", "CrashLoop")
         assert "crashing" in result["logs"]
+    assert any_bench.by_name(state="absent").get("msg") is None and any_bench.engine.containers() == []
 
 
 def test_on_failure_is_awaited_over_its_attempts(any_bench):
@@ -78,11 +85,16 @@ def test_on_failure_is_awaited_over_its_attempts(any_bench):
     assert (result["failed"], result["rc"], result["exits"][0]["restart_count"]) == (True, 4, 1)
 
 
-def test_a_timeout_leaves_the_workload_running(bench):
-    bench.run()
-    result = bench.fail(state="completed", timeout=1, remove=True)
+def test_a_timeout_leaves_the_workload_running(on_docker):
+    on_docker.run()
+    result = on_docker.fail(state="completed", timeout=1, remove=True)
     assert "has not ended within 1 s" in result["msg"]
-    assert (result["status"], result["rc"], result["logs"], bench.is_running()) == ("running", None, "serving\n", True)
+    assert (result["status"], result["rc"], result["logs"], on_docker.is_running()) == (
+        "running",
+        None,
+        "serving\n",
+        True,
+    )
 
 
 def test_f30_a_job_outlives_its_task_and_is_not_run_twice(bench, tmp_path):

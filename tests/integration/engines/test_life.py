@@ -7,7 +7,9 @@ from tests.lab.images import BUSYBOX
 from tests.support.modules import module_result, run_module
 
 REQUEST = '{"format":1,"request":{"command":["sleep","600"],"env":{"A":"1"},"image":"%s","memory":67108864}}' % BUSYBOX  # noqa: UP031
-DEVICES = '{"format":1,"devices":{"names":["nvidia.com/gpu=2"],"given":["nvidia.com/gpu=2"],"uuids":[],"exclusive":false}}'
+DEVICES = (
+    '{"format":1,"devices":{"names":["nvidia.com/gpu=2"],"given":["nvidia.com/gpu=2"],"uuids":[],"exclusive":false}}'
+)
 
 
 def labelled(request):
@@ -29,14 +31,14 @@ def test_f24_the_set_of_devices_counts_and_not_its_spelling(bench):
     assert result["id"] == bench.engine.inspect("job")["Id"] != first["id"]
 
 
-def test_check_mode_predicts_and_touches_nothing(bench):
-    result = bench.run(check=True, gpus=2)
+def test_check_mode_predicts_and_touches_nothing(on_docker):
+    result = on_docker.run(check=True, gpus=2)
     assert (result["changed"], result["status"], result["devices"]) == (True, "absent", gpu(0, 1))
-    assert "gpus: 9" in bench.fail(check=True, gpus=9)["msg"]
-    assert not bench.state_dir.exists() and not bench.engine.containers()
-    bench.run()
-    assert all(bench.run(state=state, check=True)["changed"] for state in ("stopped", "absent"))
-    assert not bench.run(state="completed", check=True)["changed"] and bench.is_running()
+    assert "gpus: 9" in on_docker.fail(check=True, gpus=9)["msg"]
+    assert not on_docker.state_dir.exists() and not on_docker.engine.containers()
+    on_docker.run()
+    assert all(on_docker.run(state=state, check=True)["changed"] for state in ("stopped", "absent"))
+    assert not on_docker.run(state="completed", check=True)["changed"] and on_docker.is_running()
 
 
 def test_a_name_is_enough_to_stop_start_and_remove(any_bench):
@@ -73,14 +75,14 @@ def test_started_brings_back_one_that_was_stopped_by_hand_killed_or_paused(bench
         assert (result["changed"], result["id"], result["state_message"]) == (True, first["id"], "Running"), command
 
 
-def test_rerun_says_what_is_repeated_and_keeps_the_device(bench):
-    good, bad = bench.complete("true", "good"), bench.complete("exit 2", "bad")
-    assert not bench.run("good", command=shell("true"))["changed"]
-    assert not bench.complete("true", "good", rerun="failed")["changed"]
-    stored = bench.complete("exit 2", "bad")
+def test_rerun_says_what_is_repeated_and_keeps_the_device(on_docker):
+    good, bad = on_docker.complete("true", "good"), on_docker.complete("exit 2", "bad")
+    assert not on_docker.run("good", command=shell("true"))["changed"]
+    assert not on_docker.complete("true", "good", rerun="failed")["changed"]
+    stored = on_docker.complete("exit 2", "bad")
     assert (stored["changed"], stored["failed"], stored["rc"]) == (False, True, 2)
     for first, script, rerun in ((good, "true", "always"), (bad, "exit 2", "failed")):
-        again = bench.complete(script, first["name"], rerun=rerun)
+        again = on_docker.complete(script, first["name"], rerun=rerun)
         assert (again["changed"], again["devices"], again["rc"]) == (True, first["devices"], first["rc"])
         assert again["id"] != first["id"]
 
@@ -121,9 +123,7 @@ def test_format_1_is_unchanged_and_a_newer_format_is_refused(bench):
     assert "has format 2" in bench.fail()["msg"] and bench.is_running()
 
 
-def test_auto_takes_the_engine_that_has_the_workload_else_docker(docker, podman, bench_on):
-    on_docker, on_podman = bench_on(docker).install(), bench_on(podman)
-    on_podman.write_spec()
+def test_auto_takes_the_engine_that_has_the_workload_else_docker(docker, podman, on_docker, on_podman):
     first = on_podman.run("old")
     auto = {**podman.options, **docker.options, "engine": "auto"}
     found = on_docker.run("old", **auto)

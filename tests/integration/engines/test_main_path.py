@@ -38,7 +38,10 @@ def test_a_playbook_goes_from_facts_to_a_result(bare, tmp_path):
     nvidia.install(bare.host, cards)
     root, spec_dir = str(bare.host.root), str(bare.engine.spec_dir)
     job = {"image": BUSYBOX, "network": "none", "state": "completed"}
-    secret = {"secret_env": {"TOKEN": "tok-7f3a9c"}, "command": ["sh", "-c", "echo $TOKEN '{{ \"{{ 6*7 }}\" }}'; exit 7"]}
+    secret = {
+        "secret_env": {"TOKEN": "tok-7f3a9c"},
+        "command": ["sh", "-c", "echo $TOKEN '{{ \"{{ 6*7 }}\" }}'; exit 7"],
+    }
     pick = "{{ ansible_facts.accelerators | gpufleet.core.select_accelerators(exclude='0,1') }}"
     tasks = [
         {"gpufleet.core.accelerator_facts": {"root": root}},

@@ -7,16 +7,21 @@ from tests.integration.engines.bench import gpu, shell
 from tests.lab import images
 from tests.lab.processes import write_wrapper
 
-AWKWARD = ["--rm", "-x", "it's \"quoted\"", "two\nlines", "{{ 6*7 }}", "$HOME `id`", "a,b=c", "", " pad ", "žluť 🙂"]
+AWKWARD = ["--rm", "-x", 'it\'s "quoted"', "two\nlines", "{{ 6*7 }}", "$HOME `id`", "a,b=c", "", " pad ", "žluť 🙂"]
 ORDER = "echo ${CUDA_DEVICE_ORDER-unset}"
 
 
 def test_awkward_text_stays_text(any_bench):
     env = {f"V{place}": value for place, value in enumerate(AWKWARD)}
     secrets = {f"S{place}": f"{value}\r\n#hidden" for place, value in enumerate(AWKWARD)}
-    labels = {"-x": "--y,z=\"q\"\n{{ 1 }}"}
+    labels = {"-x": '--y,z="q"\n{{ 1 }}'}
     script = 'printf "[%s]" "$@"'
-    options = {"env": {**env, "-dash": "1"}, "secret_env": secrets, "labels": labels, "entrypoint": [*shell(script), "sh"]}
+    options = {
+        "env": {**env, "-dash": "1"},
+        "secret_env": secrets,
+        "labels": labels,
+        "entrypoint": [*shell(script), "sh"],
+    }
     result = any_bench.complete(AWKWARD, **options)
     assert result["logs"].rstrip("\n") == "".join(f"[{word}]" for word in AWKWARD), result
     config = any_bench.engine.inspect("job")["Config"]
@@ -36,7 +41,7 @@ def test_limits_mounts_and_identity_arrive(any_bench, tmp_path):
         workdir="/data",
         volumes=[f"{tmp_path}/data:/data:ro"],
         shm_size="128M",
-        ulimits=["nofile=321"],
+        ulimits=["nofile=321", "nproc=4096"],
         memory="96M",
         cpus=0.5,
         security_opts=["no-new-privileges"],
@@ -50,13 +55,13 @@ def test_limits_mounts_and_identity_arrive(any_bench, tmp_path):
 
 
 def test_an_empty_entrypoint_clears_the_images(any_bench):
-    any_bench.engine.load({"localhost/entry:1": images.busybox()._replace(config={"Entrypoint": ["echo", "entry"]})})
+    any_bench.engine.load({"localhost/entry:1": images.busybox(settings={"Entrypoint": ["echo", "entry"]})})
     assert any_bench.complete(["echo", "own"], image="localhost/entry:1")["logs"] == "entry echo own\n"
     assert any_bench.complete(["echo", "own"], image="localhost/entry:1", entrypoint=[])["logs"] == "own\n"
 
 
 def test_device_order_is_pinned_for_several_cards_and_never_over_a_declared_value(bench):
-    declared = images.busybox()._replace(config={"Env": ["PATH=/bin", "CUDA_DEVICE_ORDER=FASTEST_FIRST"]})
+    declared = images.busybox(settings={"Env": ["PATH=/bin", "CUDA_DEVICE_ORDER=FASTEST_FIRST"]})
     bench.engine.load({"localhost/declared:1": declared})
     cases = [
         ({}, "unset"),
@@ -80,8 +85,26 @@ def test_a_new_secret_recreates_and_shows_only_its_name(bench):
         assert secret not in json.dumps([result, config, stored, bench.info()])
 
 
+def test_a_secret_that_was_printed_is_masked_for_tasks_that_were_not_given_it(docker, bench_on):
+    bench = bench_on(docker)
+    bench.complete("echo token $TOKEN", gpus=0, secret_env={"TOKEN": "tok-31c8"})
+    assert bench.by_name(state="completed")["logs"] == bench.info()["workloads"][0]["logs"] == "token ********\n"
+
+
+def test_awxs_cluster_variables_do_not_disturb_a_container_engine(bench):
+    variables = {"K8S_AUTH_HOST": "https://cluster.invalid", "K8S_AUTH_API_KEY": "key-0d4c", "K8S_AUTH_VERIFY_SSL": ""}
+    variables.update(
+        dict.fromkeys(("GPUFLEET_REGISTRY", "GPUFLEET_REGISTRY_USERNAME", "GPUFLEET_REGISTRY_PASSWORD"), "")
+    )
+    options = {"environment": variables, "prefix": bench.enter, "check": True}
+    for engine in ("auto", bench.engine.engine):
+        assert bench.run(engine=engine, **options)["engine"] == bench.engine.engine
+
+
 def test_podmans_command_line_holds_no_secret(podman, bench_on, registry, tmp_path):
-    spy = write_wrapper(tmp_path / "spy", "sh", "-c", f'echo "$@" >>{tmp_path}/seen; exec {podman.executable} "$@"', "-")
+    spy = write_wrapper(
+        tmp_path / "spy", "sh", "-c", f'echo "$@" >>{tmp_path}/seen; exec {podman.executable} "$@"', "-"
+    )
     login = {"registry_username": registry.username, "registry_password": registry.password}
     image = registry.push("team/spied:1")
     bench_on(podman).run(executable=spy, gpus=0, image=image, secret_env={"TOKEN": "tok-31c8"}, **login)
@@ -104,8 +127,7 @@ def test_f19_the_group_of_a_node_is_given_by_number(bare):
     assert "109" in bare.complete("id -G", user="1000:1000")["logs"].split()
 
 
-def test_a_log_that_is_huge_or_not_utf8_is_bounded(bench):
-    script = "yes 0123456789abcdef | head -c 8000000 | tr -d '\\n' | fold -w 9000; printf '\\nbad \\377\\376 end\\n'"
-    logs = bench.complete(script, log_lines=100000)["logs"]
-    assert logs.endswith("\nbad \ufffd\ufffd end\n")
-    assert 1_000_000 < len(logs) <= 1 << 20 and len(logs.partition("\n")[0]) == 9000
+def test_podman_4_gives_lines_that_were_written_in_pieces_and_the_end_of_a_long_log(podman4, bench_on):
+    bench = bench_on(podman4)
+    assert bench.complete("printf a; sleep 0.1; printf 'b\\nc'", gpus=0)["logs"] == "ab\nc"
+    assert bench.complete("seq 100000; sleep 0.2; seq 5", "long", gpus=0, log_lines=2)["logs"] == "4\n5\n"

@@ -34,6 +34,7 @@ def test_a_refused_pull_has_the_engines_words_and_leaves_the_old_container(bench
         assert f"could not pull {image}" in result["msg"] and "auth" in result["msg"].lower()
         assert (result["changed"], result["status"], result["id"]) == (False, "running", first["id"])
         assert "wrong-8c1f" not in json.dumps(result)
+    assert result["warnings"] == ["The credentials are for elsewhere.example, and were not sent to this registry."]
     assert bench.is_running() and (bench.state_dir / "cursor.json").read_text() == cursor
 
 

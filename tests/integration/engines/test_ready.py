@@ -27,6 +27,6 @@ def test_a_log_line_counts_only_from_the_present_run(bench):
     assert bench.by_name(ready={"log": "up [a.*b]"})["logs"] == "up [a.*b]\n" * 2
 
 
-def test_an_end_before_ready_is_a_failure(bench):
-    result = bench.fail(command=shell("sleep 0.7"), ready={"log": "never"})
+def test_an_end_before_ready_is_a_failure(on_docker):
+    result = on_docker.fail(command=shell("sleep 0.7"), ready={"log": "never"})
     assert "before it was ready" in result["msg"]

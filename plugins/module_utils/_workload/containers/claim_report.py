@@ -8,16 +8,18 @@ from ..._cdi.directories import read_catalog
 from ..._errors import GpufleetError
 from ..._host import Host
 from ..._placement.claims import holders
+from ..._placement.state import StateDirectory
 from ..._vendor_table import VENDORS
 from ..task import Task
 from .engine import Engine, EngineDown, Offer
 from .holdings import ANY_KIND, read_claims
+from .known_devices import KnownDevices
 from .notes import Notes
 from .pool import Pool
 
 
-def report_claims(engine: Engine, notes: Notes, task: Task) -> list[dict[str, Any]]:
-    claims = read_claims(engine, notes)
+def report_claims(engine: Engine, state: StateDirectory, task: Task) -> list[dict[str, Any]]:
+    claims = read_claims(engine, Notes(state, task.warn), KnownDevices(state))
     if not claims:
         return []
     host = Host(task.params["root"]) if engine.is_local else None

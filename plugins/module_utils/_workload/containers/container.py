@@ -59,7 +59,8 @@ class Container:
         if not lines or self.phase in NOT_STARTED:
             return ""
         with contextlib.closing(self.engine.log(self.id, lines)) as chunks:
-            return logs.tail(chunks, lines)
+            tail, env = logs.tail(chunks, lines), self.env
+        return logs.masked(tail, (env.get(name, "") for name in self.recorded.get("secret_env", ())))
 
     def outcome(self) -> Outcome:
         ending = self.standing.exit

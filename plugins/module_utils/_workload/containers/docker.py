@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import time
 from collections.abc import Generator, Sequence
 from typing import Any
 from urllib.parse import quote
@@ -15,15 +16,17 @@ from ..outcome import parse_time
 from ..request import Credentials, Request
 from .deadline import Deadline
 from .docker_api import DockerApi, lines_of, unframe
-from .engine import Engine, EngineError, EngineUnusable, Json, Launch, Listed, Offer
+from .engine import Engine, EngineError, EngineUnusable, ImageMissing, Json, Launch, Listed, Offer
 
 _NOT_FOUND = 404
 _CONFLICT = 409
+_EVENT_LAG_SECONDS = 1
 
 
 class Docker(Engine):
     name = "docker"
     title = "Docker"
+    inspects_singly = True
 
     def __init__(self, location: str, deadline: Deadline) -> None:
         super().__init__(deadline)
@@ -99,7 +102,12 @@ class Docker(Engine):
 
     def create(self, name: str, request: Request, launch: Launch) -> str:
         body = _configuration(request, launch)
-        created = self._api.json(f"create {name}", "POST", "/containers/create", params={"name": name}, json=body)
+        try:
+            created = self._api.json(f"create {name}", "POST", "/containers/create", params={"name": name}, json=body)
+        except EngineError as error:
+            if error.status == _NOT_FOUND and self.image_env(request.image) is None:
+                raise ImageMissing(str(error)) from error
+            raise
         kept = [each["HostConfig"].get("DeviceRequests") or () for each in self.inspect([created["Id"]])]
         if {device for each in kept for asked in each for device in asked.get("DeviceIDs") or ()} != {*launch.devices}:
             self.remove(created["Id"])
@@ -137,7 +145,9 @@ class Docker(Engine):
         since, until = _seconds(state.get("StartedAt")), _seconds(state.get("FinishedAt"))
         if not since or not until or float(since) > float(until):
             return False
-        query = {"since": since, "until": until, "filters": json.dumps(filters)}
+        # The event is recorded after the signal, and so at times after the end. A time yet to come would be waited for.
+        latest = time.time() if self.is_local else float(until) + _EVENT_LAG_SECONDS
+        query = {"since": since, "until": f"{max(latest, float(until)):.6f}", "filters": json.dumps(filters)}
         events = map(json.loads, lines_of(self._api.stream("list events", "GET", "/events", params=query)))
         # An image may be stopped by a signal of its own choice, whose number the event alone knows.
         own_signal = details["Config"].get("StopSignal")

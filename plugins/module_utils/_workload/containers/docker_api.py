@@ -32,6 +32,8 @@ class DockerApi:
             self.session = docker.APIClient(**settings, version=docker.constants.DEFAULT_DOCKER_API_VERSION)
         except docker.errors.DockerException as error:
             raise OptionError("docker_host", f"{error}. Write unix:///PATH or tcp://HOST:PORT.") from error
+        if engine.is_local:
+            self.session.trust_env = False  # the search for proxies is half the cost of a call
         self._prefix = ""
         self.version = self.json("give its version", "GET", "/version")
         self._prefix = f"/v{self.version['ApiVersion']}"

@@ -25,6 +25,10 @@ class EngineError(GpufleetError):
         self.status = status
 
 
+class ImageMissing(GpufleetError):
+    """Nothing was created, since the engine does not have the image."""
+
+
 class EngineDown(GpufleetError):
     """The engine gave no answer, so nothing is known of what it did."""
 
@@ -65,6 +69,7 @@ class Engine(ABC):
     title: str
     location: str  # the socket or program
     is_local: bool  # whether its devices and specs are this host's
+    inspects_singly: bool  # whether each container costs a call
 
     def __init__(self, deadline: Deadline) -> None:
         self.deadline = deadline
@@ -95,7 +100,7 @@ class Engine(ABC):
 
     @abstractmethod
     def create(self, name: str, request: Request, launch: Launch) -> str:
-        """Returns the id."""
+        """Returns the id. Never pulls: raises ImageMissing."""
 
     @abstractmethod
     def start(self, container_id: str) -> None: ...

@@ -9,7 +9,9 @@ from typing import Any
 from ..._errors import FormatError
 from ..._placement.claims import Claim
 from ..._vendor_table import VENDORS
+from ..outcome import PENDING, RUNNING
 from .engine import Engine, Json, Listed
+from .known_devices import KnownDevices
 from .labels import read_placed, workload_name
 from .notes import Notes
 from .status import ENDED, NOT_STARTED, standing
@@ -24,22 +26,26 @@ def node_token(path: str) -> str:
     return path[max(path.rfind("/dev/"), 0) :]
 
 
-def read_claims(engine: Engine, notes: Notes) -> list[Claim]:
+def read_claims(engine: Engine, notes: Notes, known_devices: KnownDevices) -> list[Claim]:
     """One listing serves for our running containers. Only inspect shows another's devices, or a failed start."""
+    rows = [row for row in engine.listing() if row.phase.lower() not in ENDED or _may_restart(engine, row)]
+    known = known_devices.of(engine.location, {row.id for row in rows}) if engine.inspects_singly else {}
     claims, unclear = [], {}
-    for row in engine.listing():
-        own, phase = _own_claim(engine, row), row.phase.lower()
-        if phase in ENDED and not _may_restart(engine, row):
-            continue
-        if own and phase not in (*NOT_STARTED, *ENDED):
-            claims.append(own)
+    for row in rows:
+        claim = _own_claim(engine, row) or Claim(row.name, row.id, engine.name, frozenset(known.get(row.id, ())))
+        surely_live = row.phase.lower() not in (*NOT_STARTED, *ENDED)
+        if (claim.managed or row.id in known) and (surely_live or not claim.tokens):
+            claims.append(claim)
         else:
-            unclear[row.id] = own or Claim(row.name, row.id, engine.name, frozenset())
+            unclear[row.id] = claim
     for details in engine.inspect(list(unclear)):
         claim = unclear[details["Id"]]
+        if not claim.managed:
+            known[claim.id] = sorted(set(requested_devices(details)))
+            claim = claim._replace(tokens=frozenset(known[claim.id]))
         note = notes.read(details) if claim.managed else {}
-        if standing(details, bool(note.get("stopped")), note.get("start_error")).status in ("pending", "running"):
-            claims.append(claim if claim.managed else claim._replace(tokens=frozenset(requested_devices(details))))
+        if standing(details, bool(note.get("stopped")), note.get("start_error")).status in (PENDING, RUNNING):
+            claims.append(claim)
     return [claim for claim in claims if claim.tokens]
 
 

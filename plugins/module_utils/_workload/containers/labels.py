@@ -12,7 +12,7 @@ from ..request import LABEL_PREFIX, Request
 
 DEVICES_LABEL = LABEL_PREFIX + "devices"
 
-_SUCCESSOR_SUFFIX = ".gpufleet-next"
+SUCCESSOR_SUFFIX = ".gpufleet-next"
 
 
 class Placed(NamedTuple):
@@ -28,7 +28,7 @@ class Placed(NamedTuple):
 
 def successor_name(name: str) -> str:
     """A replacement's name while the container that it replaces is still there."""
-    return name + _SUCCESSOR_SUFFIX
+    return name + SUCCESSOR_SUFFIX
 
 
 def workload_name(container_name: str, labels: Mapping[str, str]) -> str | None:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
+
 from ..._errors import GpufleetError
-from ..._placement.wanted import Wanted
+from ..._placement.wanted import ALL, Wanted
 from ..outcome import FAILED, RUNNING
 from ..request import Request
 from .container import Container
-from .engine import EngineError
+from .engine import EngineError, ImageMissing
 from .labels import Placed, successor_name
 from .placer import Placer
 from .session import Session
@@ -17,34 +19,34 @@ def preview(session: Session, request: Request | None) -> None:
     """Check mode: fail as a real run would, and say which devices it would take."""
     old = session.container
     if request:
-        if session.workload.pull == "never":
-            _local_image(session, request)
+        _check_image(session, request)
         placed = _placer(session, request.wanted).preview(old.placed if old else None).placed
         session.task.outcome.devices, session.task.outcome.device_uuids = placed.names, placed.uuids
     elif old:
-        _check_same_cards(old, _placer(session, _as_recorded(old)).preview(old.placed).placed)
+        placer = _placer(session, _as_recorded(old))
+        _check_same_cards(old, placer, placer.preview(old.placed).placed)
 
 
 def create(session: Session, request: Request) -> None:
-    engine, old = session.engine, session.container
-    before = old.placed if old else None
+    old, made = session.container, None
+    _check_image(session, request)
     placer = _placer(session, request.wanted)
-    image_env = None if session.workload.pull == "always" else _local_image(session, request)
-    if image_env is None:
-        placer.preview(before)  # a request that cannot be met must not wait for a long pull to hear so
-        image_env = _pull(session, request)
+    # Either way the devices are chosen once before a pull: a request that cannot be met must not wait to hear so.
+    if session.workload.pull == "always":
+        placer.preview(old.placed if old else None)
+    else:
+        with contextlib.suppress(ImageMissing):
+            made = _place_and_create(session, placer, request)
+    if not made:
+        _pull(session, request)
         placer.survey()
-    with placer.reserve(before) as selection:
-        unresolved = placer.unresolved(selection.placed.given)
-        if unresolved and old and old.standing.status == RUNNING and placer.sees_every_spec:
-            raise GpufleetError(f"{old.name} is left running: the request has unresolvable CDI devices. {unresolved}")
-        launch = placer.launch(request, selection, image_env)
-        created = engine.create(successor_name(session.name) if old else session.name, request, launch)
+        made = _place_and_create(session, placer, request)
+    created, unresolved = made
     session.task.changed = True
     if old:
         session.remove(old)
         session.see(None)
-        engine.rename(created, session.name)
+        session.engine.rename(created, session.name)
     _start(session, created, unresolved)
     session.refresh(created)
 
@@ -53,11 +55,22 @@ def start_again(session: Session, container: Container) -> None:
     """An ended container claims nothing, so its devices are checked anew, and the lock is held until it runs."""
     placer = _placer(session, _as_recorded(container))
     with placer.reserve(container.placed) as selection:
-        _check_same_cards(container, selection.placed)
+        _check_same_cards(container, placer, selection.placed)
         session.task.changed = True
         _start(session, container.id, placer.unresolved(container.placed.given))
     session.notes.forget(container.id)
     session.refresh(container.id)
+
+
+def _place_and_create(session: Session, placer: Placer, request: Request) -> tuple[str, str | None]:
+    """The new container's id, and why the engine will not resolve its devices if it will not."""
+    old = session.container
+    with placer.reserve(old.placed if old else None) as selection:
+        unresolved = placer.unresolved(selection.placed.given)
+        if unresolved and old and old.standing.status == RUNNING and placer.sees_every_spec:
+            raise GpufleetError(f"{old.name} is left running: the request has unresolvable CDI devices. {unresolved}")
+        name = successor_name(session.name) if old else session.name
+        return session.engine.create(name, request, placer.launch(request, selection)), unresolved
 
 
 def _placer(session: Session, wanted: Wanted) -> Placer:
@@ -69,32 +82,36 @@ def _as_recorded(container: Container) -> Wanted:
     return Wanted(devices=tuple(placed.given), exclusive=placed.exclusive) if placed.given else Wanted(gpus=0)
 
 
-def _check_same_cards(container: Container, now: Placed) -> None:
-    """Where a spec has only index names, these can have moved on to other cards."""
+def _check_same_cards(container: Container, placer: Placer, now: Placed) -> None:
+    """The cards that were chosen for it can have fallen sick, and index names can have moved on to other cards."""
     before = container.placed
-    chosen_by_us = "devices" not in container.recorded and container.recorded.get("gpus") != "all"
-    if chosen_by_us and before.uuids and now.uuids and set(before.uuids) != set(now.uuids):
+    if "devices" in container.recorded or container.recorded.get("gpus") == ALL:
+        return
+    cause = placer.out_of_order(before.uuids)
+    if not cause and before.uuids and now.uuids and set(before.uuids) != set(now.uuids):
+        cause = f"{', '.join(before.uuids)}: {', '.join(before.given)} now gives {', '.join(now.uuids)}"
+    if cause:
         raise GpufleetError(
-            f"{container.name} had {', '.join(before.uuids)}, but {', '.join(before.given)} now gives "
-            f"{', '.join(now.uuids)}. Remove it with state: absent and create it again."
+            f"{container.name} cannot start again on {cause}. To place it anew, give its options with rerun: failed."
         )
 
 
-def _local_image(session: Session, request: Request) -> list[str] | None:
-    image_env = session.engine.image_env(request.image)
-    if image_env is None and session.workload.pull == "never":
+def _check_image(session: Session, request: Request) -> None:
+    if session.workload.pull == "never" and session.engine.image_env(request.image) is None:
         raise GpufleetError(f"{session.engine.title} has no image {request.image}, and pull is never. Load or pull it.")
-    return image_env
 
 
-def _pull(session: Session, request: Request) -> list[str]:
+def _pull(session: Session, request: Request) -> None:
+    _check_image(session, request)
+    params, credentials = session.task.params, session.workload.credentials
     try:
-        session.engine.pull(request.image, session.workload.credentials)
+        session.engine.pull(request.image, credentials)
     except EngineError as error:
         if not session.container:
             session.task.outcome.status, session.task.outcome.state_message = FAILED, error.words
+        if params["registry_username"] and not credentials:
+            session.task.warn(f"The credentials are for {params['registry']}, and were not sent to this registry.")
         raise
-    return session.engine.image_env(request.image) or []
 
 
 def _start(session: Session, container_id: str, unresolved: str | None) -> None:

@@ -11,6 +11,7 @@ from ..request import Workload
 from ..task import Task
 from . import waiting
 from .engine import EngineDown, EngineError
+from .labels import SUCCESSOR_SUFFIX
 from .session import Session
 
 _LAUNCHES = (CREATE, RECREATE, START)
@@ -20,6 +21,8 @@ _ONLY_KUBERNETES = "Set engine: kubernetes, or remove it."
 def ensure(workload: Workload, task: Task) -> None:
     workload.refuse("A container engine", dict.fromkeys(SCHEDULING, _ONLY_KUBERNETES))
     refuse_cluster_options(task)
+    if workload.name.endswith(SUCCESSOR_SUFFIX):
+        raise OptionError("name", f"the ending {SUCCESSOR_SUFFIX} is reserved for replacements. Choose another name.")
     session = Session(workload, task)
     try:
         if task.check_mode:

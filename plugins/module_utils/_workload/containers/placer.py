@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import os
 from collections.abc import Iterator, Sequence
 
@@ -17,9 +18,10 @@ from ..._vendor_table import VENDORS
 from ..request import Request
 from ..task import Task
 from .deadline import Deadline
-from .discovery import connect
-from .engine import Engine, Launch
+from .discovery import connect, locations
+from .engine import Engine, ImageMissing, Launch
 from .holdings import read_claims
+from .known_devices import KnownDevices
 from .labels import Placed, labels_for, successor_name
 from .notes import Notes
 from .pool import REFRESH, Pool
@@ -37,11 +39,12 @@ class Placer:
         self._engine, self._task, self._state, self._name, self._wanted = engine, task, state, name, wanted
         self._place = _THIS_HOST if engine.is_local else engine.location
         self._pool: Pool | None = None
-        if wanted.count != 0:
-            self.survey()
+        self.survey()
 
     def survey(self) -> None:
         params, wanted = self._task.params, self._wanted
+        if wanted.count == 0:
+            return
         offer = self._engine.offer(params["search_dirs"] or ())
         vendors = [wanted.vendor] if wanted.vendor else list(VENDORS)
         if wanted.devices and all("=" in name for name in wanted.devices):
@@ -52,7 +55,9 @@ class Placer:
 
     def preview(self, before: Placed | None) -> Selection:
         """What would be chosen now. Nothing is locked or written."""
-        return self._select(Cursor.read(self._state, self._task.warn), before) if self._pool else _NOTHING
+        if not self._pool:
+            return _NOTHING
+        return self._select(self._pool, self._cursor(), KnownDevices(self._state), before)
 
     @contextlib.contextmanager
     def reserve(self, before: Placed | None) -> Iterator[Selection]:
@@ -61,8 +66,8 @@ class Placer:
             yield _NOTHING
             return
         with self._state.lock(f"the devices of {self._place}", self._engine.deadline.allowance()):
-            cursor = Cursor.read(self._state, self._task.warn)
-            selection = self._select(cursor, before)
+            cursor, known = self._cursor(), KnownDevices(self._state)
+            selection, unmoved = self._select(self._pool, cursor, known, before), copy.deepcopy(cursor.last)
             if selection.last:
                 rotation = f"{selection.last.vendor}{' partitions' if selection.last.is_partition else ''}"
                 cursor.last.setdefault(self._place, {})[rotation] = str(selection.last.name)
@@ -70,15 +75,17 @@ class Placer:
                 cursor.engines[self._engine.name] = self._engine.location
             # First the cursor: a container whose engine is not in it would be invisible from the other engine.
             cursor.write(self._state)
-            yield selection
+            known.save()
+            try:
+                yield selection
+            except GpufleetError:
+                with contextlib.suppress(GpufleetError):
+                    Cursor(unmoved, cursor.engines).write(self._state)
+                raise
 
-    def launch(self, request: Request, selection: Selection, image_env: Sequence[str]) -> Launch:
-        given, env = selection.placed.given, dict(request.env)
-        declared = {item.partition("=")[0] for item in image_env}
-        for vendor in {self._pool.specs.vendor_of(name) for name in given} if self._pool else ():
-            own = [name for name in given if self._pool and self._pool.specs.vendor_of(name) == vendor]
-            order = request.device_order(vendor, several=len(own) > 1 or id_of(own[0]) == ALL)
-            env.update({name: value for name, value in order.items() if name not in declared})
+    def launch(self, request: Request, selection: Selection) -> Launch:
+        given = selection.placed.given
+        env = {**request.env, **self._device_order(request, given)}
         groups, owners = list(request.groups), self._node_groups(given)
         if owners:
             added, warning = self._engine.device_groups(owners, request)
@@ -97,29 +104,56 @@ class Placer:
         causes = [offer.catalog.why_unresolved(name) for name in names if name not in offer.names]
         return " ".join([*filter(None, causes), f"Check the name, or {REFRESH}."]) if causes else None
 
+    def out_of_order(self, uuids: Sequence[str]) -> str | None:
+        """Why one of these devices would not be chosen now, if the inventory knows."""
+        units = {unit.uuid: unit for unit in self._pool.units if unit.device and unit.uuid} if self._pool else {}
+        for uuid in uuids if units else ():
+            fault = units[uuid].fault if uuid in units else "it is lost, or no longer in this host"
+            if fault:
+                return f"{uuid}: {fault}"
+        return None
+
     @property
     def sees_every_spec(self) -> bool:
         return bool(self._pool and self._pool.offer.names and not self._pool.unreadable)
 
-    def _select(self, cursor: Cursor, before: Placed | None) -> Selection:
-        assert self._pool
-        claims, last_given = self._claims(cursor), set(cursor.last.get(self._place, {}).values())
-        selection = select(self._pool, self._wanted, claims, last_given, _identity(before))
+    def _cursor(self) -> Cursor:
+        cursor = Cursor.read(self._state, self._task.warn)
+        if cursor.damaged and self._engine.is_local:
+            # It no longer says whether the other engine was used, so that one's claims are read if it is there.
+            found = locations({**self._task.params, "engine": "auto"})
+            cursor.engines = {name: place for name, place in found.items() if place.startswith(("unix:", "/"))}
+        return cursor
+
+    def _select(self, pool: Pool, cursor: Cursor, known: KnownDevices, before: Placed | None) -> Selection:
+        claims, last_given = self._claims(cursor, known), set(cursor.last.get(self._place, {}).values())
+        selection = select(pool, self._wanted, claims, last_given, _identity(before))
         for warning in (*selection.warnings, *self._reload_warnings(selection)):
             self._task.warn(warning)
         return selection
 
-    def _claims(self, cursor: Cursor) -> list[Claim]:
+    def _claims(self, cursor: Cursor, known: KnownDevices) -> list[Claim]:
         notes, own = Notes(self._state, self._task.warn), (self._name, successor_name(self._name))
-        claims = [claim for claim in read_claims(self._engine, notes) if claim.container not in own]
+        claims = [claim for claim in read_claims(self._engine, notes, known) if claim.container not in own]
         for name, location in cursor.engines.items():
             if self._engine.is_local and name != self._engine.name:
                 deadline = Deadline(min(_OTHER_ENGINE_SECONDS, self._engine.deadline.allowance() / 2))
                 try:
-                    claims += read_claims(connect(name, location, deadline), notes)
+                    claims += read_claims(connect(name, location, deadline), notes, known)
                 except GpufleetError as error:
                     self._task.warn(f"Devices that {name} containers hold are not counted. {error}")
         return claims
+
+    def _device_order(self, request: Request, given: Sequence[str]) -> dict[str, str]:
+        vendors = [self._pool.specs.vendor_of(name) for name in given] if self._pool else []
+        order: dict[str, str] = {}
+        for vendor, name in zip(vendors, given):
+            order.update(request.device_order(vendor, several=vendors.count(vendor) > 1 or id_of(name) == ALL))
+        image_env = self._engine.image_env(request.image) if order else []
+        if image_env is None:
+            raise ImageMissing(f"{self._engine.title} has no image {request.image}.")
+        declared = {item.partition("=")[0] for item in image_env}
+        return {name: value for name, value in order.items() if name not in declared}
 
     def _node_groups(self, names: Sequence[str]) -> list[int]:
         entries = [self._pool.specs.entries[name] for name in names if self._pool and name in self._pool.specs.entries]

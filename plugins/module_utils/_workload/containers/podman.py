@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import json
 import os
 import re
@@ -14,7 +15,7 @@ from ..._errors import GpufleetError, OptionError
 from ..request import Credentials, Request
 from . import process
 from .deadline import Deadline
-from .engine import Engine, EngineDown, EngineError, Json, Launch, Listed, Offer
+from .engine import Engine, EngineDown, EngineError, ImageMissing, Json, Launch, Listed, Offer
 
 _NO_CONTAINER = re.compile(
     r"no such (container|object)|no container with|more than one result|has already been removed"
@@ -23,16 +24,19 @@ _NO_IMAGE = re.compile(r"image not known|no such image|failed to find image")
 _OWN_VARIABLES = re.compile(r"HOME|PATH|TMPDIR|GODEBUG|(LD|XDG|_?CONTAINERS?|PODMAN|STORAGE|DBUS)_.*")
 _READ_BY_EVERY_RELEASE = "0.5.0"
 _KEEP_GROUPS = "keep-groups"
+_SHORT_LOG_BYTES = 256 * 1024
 
 
 class Podman(Engine):
     name = "podman"
     title = "Podman"
+    inspects_singly = False
 
     def __init__(self, location: str, deadline: Deadline) -> None:
         super().__init__(deadline)
         self.location = location
         self.is_local = not (os.environ.get("CONTAINER_HOST") or os.environ.get("CONTAINER_CONNECTION"))
+        self._inspected: dict[str, Json] = {}  # by id
 
     def inspect(self, references: Sequence[str]) -> list[Json]:
         if not references:
@@ -46,7 +50,9 @@ class Podman(Engine):
                 raise
             if not printed.strip() and len(references) > 1:  # it gave up at the one that is gone
                 return [found for reference in references for found in self.inspect([reference])]
-        return self._parse(action, printed or b"[]") or []
+        found: list[Json] = self._parse(action, printed or b"[]") or []
+        self._inspected.update({each["Id"]: each for each in found})
+        return found
 
     def listing(self) -> list[Listed]:
         rows = self._json("list containers", "ps", "--all", "--format=json") or []
@@ -86,17 +92,28 @@ class Podman(Engine):
         for variable in filter(_OWN_VARIABLES.fullmatch, request.secret_env):
             raise OptionError("secret_env", f"{variable} would also steer Podman itself. Put it in env.")
         arguments = ["create", f"--name={name}", "--pull=never", *_flags(request, launch), request.image]
-        # A variable that is named without a value is taken from Podman's own environment.
-        printed = self._run(f"create {name}", *arguments, *request.command, env=request.secret_env)
+        try:
+            # A variable that is named without a value is taken from Podman's own environment.
+            printed = self._run(f"create {name}", *arguments, *request.command, env=request.secret_env)
+        except EngineError as error:
+            if _NO_IMAGE.search(error.words):
+                raise ImageMissing(str(error)) from error
+            raise
         created = printed.decode(errors="replace").strip().rpartition("\n")[2]
         secrets = {f"{variable}={value}" for variable, value in request.secret_env.items()}
-        if secrets and not all(secrets.issubset(each["Config"]["Env"]) for each in self.inspect([created])):
+        # Under a memory limit, `start` needs the container's directory.
+        found = self.inspect([created]) if secrets or request.memory else []
+        if not all(secrets.issubset(each["Config"]["Env"]) for each in found):
             self.remove(created)
             raise OptionError("executable", f"{self.location} does not pass secret_env on. Give Podman's own program.")
         return created
 
     def start(self, container_id: str) -> None:
-        self._run("start the container", "start", container_id)
+        # Before Podman 5, OOMKilled is read from a file in the container's directory, which conmon writes wherever
+        # it was started.
+        bundle = self._inspected.get(container_id, {}).get("StaticDir") or ""
+        usable = self.is_local and os.access(bundle, os.W_OK | os.X_OK)
+        self._run("start the container", "start", container_id, directory=bundle if usable else None)
 
     def unpause(self, container_id: str) -> None:
         self._run("resume the container", "unpause", container_id)
@@ -111,8 +128,16 @@ class Podman(Engine):
         self._run(f"name {name}", "rename", container_id, name)
 
     def log(self, container_id: str, lines: int | None, since: str | None = None) -> Generator[bytes, None, None]:
+        if lines and _may_garble_tail(self._inspected[container_id]):
+            whole = b""
+            with contextlib.closing(self.log(container_id, None, since)) as chunks:
+                while len(whole) <= _SHORT_LOG_BYTES and (chunk := next(chunks, None)):
+                    whole += chunk
+            if len(whole) <= _SHORT_LOG_BYTES:
+                yield whole
+                return
         limits = _joined({"tail": lines, "since": since})
-        return self._output("read the log", ["--log-level=error", "logs", *limits, container_id], merged=True)
+        yield from self._output("read the log", ["--log-level=error", "logs", *limits, container_id], merged=True)
 
     def was_stopped(self, details: Json) -> bool:
         return bool(details["State"].get("StoppedByUser"))
@@ -161,8 +186,15 @@ class Podman(Engine):
             raise GpufleetError(f"Cannot run {self.location} to {action}: {error.strerror}.") from None
 
 
+def _may_garble_tail(details: Json) -> bool:
+    """With a log file, --tail of early Podman 4 releases drops or reorders lines that were written in pieces."""
+    is_podman_4 = isinstance(details["Config"].get("StopSignal"), int)  # later ones name the signal
+    return is_podman_4 and (details["HostConfig"].get("LogConfig") or {}).get("Type") != "journald"
+
+
 def _flags(request: Request, launch: Launch) -> list[str]:
     restart = {"always": "always", "on_failure": f"on-failure:{request.max_restarts}"}.get(request.restart_policy)
+    entrypoint = json.dumps(request.entrypoint) if request.entrypoint else ""
     single = {
         "network": request.network,
         "user": request.user,
@@ -173,11 +205,7 @@ def _flags(request: Request, launch: Launch) -> list[str]:
         "ipc": request.ipc_mode,
         "privileged": "true" if request.privileged else None,
         "restart": restart,
-        "entrypoint": None
-        if request.entrypoint is None
-        else json.dumps(request.entrypoint)
-        if request.entrypoint
-        else "",
+        "entrypoint": None if request.entrypoint is None else entrypoint,
     }
     repeated: dict[str, Iterable[object]] = {
         "device": launch.devices,

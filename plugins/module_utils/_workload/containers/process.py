@@ -23,6 +23,7 @@ def output(
     env: Mapping[str, str] | None = None,
     stdin: IO[bytes] | None = None,
     merged: bool = False,
+    directory: str | None = None,
 ) -> Generator[bytes, None, None]:
     """Yield the standard output. Raises TimeoutExpired, or CalledProcessError with the end of the error stream."""
     end, errors = time.monotonic() + seconds, b""
@@ -32,7 +33,7 @@ def output(
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT if merged else subprocess.PIPE,
         env={**os.environ, **(env or {})},
-        cwd=_WORKING_DIRECTORY,
+        cwd=directory or _WORKING_DIRECTORY,
         start_new_session=True,  # what it starts must survive a kill of the task
     )
     pipes = [pipe for pipe in (process.stdout, process.stderr) if pipe]

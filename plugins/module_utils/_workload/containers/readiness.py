@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from ..._errors import OptionError
 from .. import logs
+from ..http_check import http_failure
 from ..outcome import timestamp
 from ..request import Ready
 from .container import Container
@@ -31,7 +32,7 @@ def unready(session: Session, container: Container, ready: Ready) -> str | None:
             url = f"http://{f'[{host}]' if ':' in host else host}:{port}{url}"
         elif refusal := _refusal(host, port, seconds):
             return f"port {ready.port} does not accept connections ({refusal})"
-    return _http_failure(url, seconds) if url else None
+    return http_failure(url, seconds) if url else None
 
 
 def _has_logged(session: Session, container: Container, text: str) -> bool:
@@ -72,18 +73,3 @@ def _refusal(host: str, port: int, seconds: float) -> str | None:
     except OSError as error:
         return str(error)
     return None
-
-
-def _http_failure(url: str, seconds: float) -> str | None:
-    """No proxy is used and no redirect followed: the question is about this server."""
-    import http.client
-
-    try:
-        parts = urlsplit(url)
-        opener = http.client.HTTPSConnection if parts.scheme == "https" else http.client.HTTPConnection
-        with contextlib.closing(opener(str(parts.hostname), parts.port, timeout=seconds)) as connection:
-            connection.request("GET", (parts.path or "/") + (f"?{parts.query}" if parts.query else ""))
-            status = connection.getresponse().status
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        return f"{url} gives no answer ({error})"
-    return None if 200 <= status < 400 else f"{url} answers with status {status}"

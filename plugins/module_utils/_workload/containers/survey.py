@@ -20,18 +20,18 @@ def describe(name: str | None, task: Task) -> dict[str, Any]:
     """Under `auto` every engine of the host answers. One that cannot is a warning, and is not among `engines`."""
     refuse_cluster_options(task)
     params = task.params
-    deadline, notes = Deadline(params["timeout"]), Notes(StateDirectory(params["state_dir"]), task.warn)
+    deadline, state = Deadline(params["timeout"]), StateDirectory(params["state_dir"])
     deadline.lift(params["timeout"])
     result: dict[str, Any] = {"workloads": [], "engines": [], "unreachable_engines": [], "claims": None}
     claims: list[dict[str, Any]] = []
     for engine_name, location in locations(params).items():
         try:
             engine = connect(engine_name, location, deadline)
-            workloads = _workloads(engine, name, notes, task)
+            workloads = _workloads(engine, name, Notes(state, task.warn), task)
             if params["claims"]:
                 from .claim_report import report_claims
 
-                claims += report_claims(engine, notes, task)
+                claims += report_claims(engine, state, task)
         except GpufleetError as error:
             if params["engine"] != "auto" or isinstance(error, FormatError):
                 raise

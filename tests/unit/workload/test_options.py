@@ -1,0 +1,122 @@
+"""Options as people type them."""
+
+import pytest
+
+from ansible_collections.gpufleet.core.plugins.module_utils._errors import GpufleetError
+from ansible_collections.gpufleet.core.plugins.module_utils._workload.request import Credentials
+from tests.support.modules import run_module
+from tests.unit.workload.asking import request, workload
+
+LOGIN = {"registry_username": "robot", "registry_password": "pw-61d0"}
+REFUSED = [
+    ("name", {"name": "-rf"}),
+    ("name", {"name": "two\nlines"}),
+    ("name", {"name": "{{ 6*7 }}"}),
+    ("name", {"name": "../info"}),
+    ("image", {"image": "--privileged"}),
+    ("image", {"image": None, "gpus": 2}),
+    ("command", {"command": "echo 'open"}),
+    ("command", {"command": ["echo", 1.1]}),
+    ("env", {"env": {"DEBUG": True}}),
+    ("env", {"env": {"A=B": "c"}}),
+    ("env", {"env": {"AWS*": "c"}}),
+    ("env", {"env": {"A": "nul\0"}}),
+    ("secret_env", {"env": {"A": "1"}, "secret_env": {"A": "2"}}),
+    ("labels", {"labels": {"gpufleet.core/name": "other"}}),
+    ("volumes", {"volumes": ["./data:/data"]}),
+    ("volumes", {"volumes": ["/a:/data", "/b:/data/"]}),
+    ("ports", {"ports": ["70000:80"]}),
+    ("ports", {"ports": ["8000-8002:80-81"]}),
+    ("ulimits", {"ulimits": ["memlock"]}),
+    ("memory", {"memory": "16"}),
+    ("cpus", {"cpus": "nan"}),
+    ("workdir", {"workdir": "data"}),
+    ("shm_size", {"shm_size": "1G", "ipc_mode": "host"}),
+    ("max_restarts", {"max_restarts": 2}),
+    ("restart_policy", {"restart_policy": "always", "state": "completed"}),
+    ("gpus", {"gpus": -1}),
+    ("gpus", {"gpus": True}),
+    ("gpus", {"gpus": 2, "devices": [0]}),
+    ("devices", {"devices": []}),
+    ("devices", {"devices": ["/dev/nvidia0"]}),
+    ("vendor", {"vendor": "intel"}),
+    ("min_memory", {"min_memory": "lots"}),
+    ("timeout", {"timeout": 0}),
+    ("stop_timeout", {"stop_timeout": -1}),
+    ("log_lines", {"log_lines": 100_001}),
+    ("ready.http", {"ready": {"http": "/health"}}),
+    ("ready.port", {"ready": {"port": 0}}),
+    ("registry_password", {"registry_username": "robot"}),
+]
+
+
+@pytest.mark.parametrize(("option", "options"), REFUSED)
+def test_a_bad_option_is_refused_by_name(option, options):
+    with pytest.raises(GpufleetError) as raised:
+        workload(**options)
+    assert str(raised.value).startswith(f"{option}: ")
+
+
+def test_a_complaint_does_not_repeat_a_secret():
+    with pytest.raises(GpufleetError, match="TOKEN holds a NUL") as raised:
+        workload(secret_env={"TOKEN": "tok-55e1\0"})
+    assert "tok-55e1" not in str(raised.value)
+    assert not {"tok-55e1", "pw-61d0"} & set(repr(workload(secret_env={"T": "tok-55e1"}, **LOGIN)).split("'"))
+
+
+def test_only_completed_without_a_timeout_waits_without_limit():
+    lives = [workload().life, workload(state="completed").life, workload(state="completed", timeout=5).life]
+    assert [(life.timeout, life.endless) for life in lives] == [(600, False), (600, True), (5, False)]
+
+
+def test_credentials_go_only_to_the_registry_that_they_are_for():
+    def sent_to(image, registry):
+        credentials = workload(image=image, registry=registry, **LOGIN).credentials
+        return credentials and credentials.registry
+
+    assert sent_to("nvcr.io/nvidia/pytorch:25.01", None) == sent_to("nvcr.io/x", "https://NVCR.io/v2/") == "nvcr.io"
+    assert sent_to("team/app", "https://index.docker.io/v1/") == "docker.io"
+    assert sent_to("team/app", "nvcr.io") is sent_to("nvcr.io:5000/app", "nvcr.io") is None
+
+
+def test_credentials_come_from_the_variables_that_awx_sets(monkeypatch):
+    for suffix, value in {"": "nvcr.io", "_USERNAME": "$oauthtoken", "_PASSWORD": "pw-0b7e"}.items():
+        monkeypatch.setenv(f"GPUFLEET_REGISTRY{suffix}", value)
+    assert workload(image="nvcr.io/app").credentials == Credentials("nvcr.io", "$oauthtoken", "pw-0b7e")
+    assert workload(image="quay.io/app").credentials is None
+    for suffix in ("", "_USERNAME", "_PASSWORD"):
+        monkeypatch.setenv(f"GPUFLEET_REGISTRY{suffix}", "")
+    assert workload(image="nvcr.io/app").credentials is None
+
+
+@pytest.mark.parametrize(
+    ("vendor", "several", "options", "pinned"),
+    [
+        ("nvidia", True, {}, True),
+        ("nvidia", False, {}, False),
+        ("nvidia", False, {"privileged": True}, True),
+        (None, False, {"privileged": True}, False),
+        ("amd", True, {}, False),
+        ("nvidia", True, {"env": {"CUDA_DEVICE_ORDER": ""}}, False),
+        ("nvidia", True, {"secret_env": {"CUDA_DEVICE_ORDER": "FASTEST_FIRST"}}, False),
+    ],
+)
+def test_cuda_device_order(vendor, several, options, pinned):
+    assert request(**options).device_order(vendor, several) == ({"CUDA_DEVICE_ORDER": "PCI_BUS_ID"} if pinned else {})
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ({"namespace": "ml"}, "namespace: is for Kubernetes"),
+        ({"engine": "podman", "queue": "team"}, "queue: A container engine cannot honour"),
+        ({"name": "job.gpufleet-next"}, "name: the ending .gpufleet-next is reserved"),
+        ({"engine": "podman"}, "executable: "),
+    ],
+)
+def test_a_refused_task_still_has_every_result_and_touches_nothing(tmp_path, options, complaint):
+    nowhere = {"docker_host": tmp_path / "none.sock", "executable": tmp_path / "none", "state_dir": tmp_path / "state"}
+    result = run_module("gpu_workload", {"name": "job", "image": "busybox", **nowhere, **options})
+    assert result["failed"] and result["msg"].startswith(complaint)
+    assert [result[key] for key in ("changed", "rc", "exits", "devices", "rbac")] == [False, None, [], [], []]
+    assert list(tmp_path.iterdir()) == []
