@@ -118,11 +118,13 @@ def test_a_queue_holds_the_job_and_a_missing_secret_is_named_once_it_is_let_go(s
 
 @together
 def test_an_eviction_is_a_failure_even_where_the_program_exits_0(site):
-    job = {**shell(SERVE), "state": "completed"}
-    site.run(**shell(SERVE))
-    waiting = site.start(**job)
-    name = site.running_pod()["metadata"]["name"]
-    site.patch("pods", name, {"metadata": {"finalizers": ["example.com/until-seen"]}})
+    request = shell("trap 'echo saving; sleep 5; exit 0' TERM; echo training; sleep 600 & wait")
+    job = {**request, "state": "completed"}
+    site.run(**request, ready={"log": "training"})
+    waiting = site.start(**job, timeout=120)
+    metadata = site.running_pod()["metadata"]
+    name = metadata["name"]
+    site.patch("pods", name, {"metadata": {"finalizers": [*metadata["finalizers"], "example.com/until-seen"]}})
 
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}}
     site.cluster.request("POST", site.path("pods", f"{name}/eviction"), eviction)

@@ -70,7 +70,7 @@ def test_a_failed_job_starts_again_by_name_with_its_secrets(site, registry, tmp_
     directory = tmp_path_factory.mktemp("flag")
     site.fail(
         image=registry.push("private/again:1"),
-        command=["sh", "-c", "echo ${#TOKEN}; test -e /flag/set"],
+        command=["sh", "-c", "echo ${#TOKEN} $TOKEN; test -e /flag/set"],
         secret_env={"TOKEN": "eleven-long"},
         volumes=[f"{directory}:/flag"],
         registry_username=registry.username,
@@ -81,7 +81,8 @@ def test_a_failed_job_starts_again_by_name_with_its_secrets(site, registry, tmp_
 
     result = site.run(state="completed", rerun="failed", pull="always")
 
-    assert (result["changed"], result["rc"], result["logs"]) == (True, 0, "11\n")
+    assert (result["changed"], result["rc"], result["logs"]) == (True, 0, "11 ********\n")
+    assert site.info()[0]["logs"] == "11 ********\n"
     site.cluster.request("DELETE", site.path("jobs", "app"), {"propagationPolicy": "Background"})
     wait_for(lambda: not site.objects("secrets"), "the Secrets to go with their Job", timeout=120)
 
@@ -171,7 +172,7 @@ def test_a_newer_format_is_refused_and_kept(site):
 
 
 @together
-def test_another_ready_check_does_not_recreate_and_is_still_made(site):
+def test_another_ready_check_does_not_recreate_and_is_still_made(site, lab):
     first = site.run(**shell(WEB), ready={"log": "loaded"})
     assert first["logs"] == "loaded\n"
 
@@ -186,14 +187,31 @@ def test_another_ready_check_does_not_recreate_and_is_still_made(site):
         assert (result["status"], result["changed"]) == ("running", False)
         assert lacking in result["msg"]
 
+    url, inside = f"http://{site.one('pods')['status']['podIP']}:8000", {"prefix": lab.enter}
+    assert not site.run(**shell(WEB), ready={"http": f"{url}/health"}, run=inside)["changed"]
+    assert "status 404" in site.fail(**shell(WEB), ready={"http": f"{url}/other"}, timeout=1, run=inside)["msg"]
+
 
 @together
 def test_stop_timeout_at_removal_overrides_the_declared_one(site):
     site.run(image=BUSYBOX, command="sleep 600", stop_timeout=500)
 
-    site.run(state="absent", stop_timeout=1, timeout=90)
+    site.run(state="absent", stop_timeout=1, run={"check": True})
+    assert "deletionTimestamp" not in site.one("pods")["metadata"]
 
-    assert site.everything() == []
+    result = site.run(state="absent", stop_timeout=1, timeout=90)
+
+    assert (site.everything(), result["warnings"]) == ([], [])
+
+
+@together
+def test_a_stop_keeps_the_declared_period_and_says_so(site):
+    site.run(image=BUSYBOX, command="sleep 600", stop_timeout=4)
+
+    result = site.run(state="stopped", stop_timeout=1)
+
+    assert result["status"] == "stopped"
+    assert result["warnings"] == ["stop_timeout: Kubernetes keeps to the 4 s that the Pod was created with."]
 
 
 @together

@@ -37,7 +37,8 @@ def test_the_whole_life_passes_with_only_the_returned_rules(site, registry, rest
     ]
     assert all(result["rbac"] == rbac_for(site, **request) for result in results)
     assert [each["status"] for each in site.info(name=None)] == ["running"]
-    results += [site.run(state=state, stop_timeout=5) for state in ("stopped", "started", "absent", "absent")]
+    results += [site.run(state=state) for state in ("stopped", "started")]
+    results += [site.run(state="absent", stop_timeout=5) for _again in range(2)]
 
     assert [result["changed"] for result in results] == [True, True, False, True, True, True, True, True, False]
     assert [result["warnings"] for result in results] == [[]] * len(results)
@@ -76,14 +77,25 @@ def test_without_a_rule_the_task_fails_before_it_makes_anything(site, resource, 
 def test_without_a_rule_the_task_warns(site, resource, named):
     job = {**shell("exit 7"), "state": "completed"}
     use_without(site, rbac_for(site, **job), resource)
+    stuck = {"node_selector": {"no": "node"}, "timeout": 5} if resource == "events" else {}
 
-    if resource == "events":
-        result = site.fail(**job, node_selector={"no": "node"}, timeout=5)
-    else:
-        result = site.fail(**job)
+    result = site.fail(**job, **stuck)
 
     assert result["status"] == ("pending" if resource == "events" else "failed")
     assert [named in warning for warning in result["warnings"]] == [True]
+
+
+@together
+def test_info_returns_rules_that_only_read_and_are_enough(site):
+    site.run(**shell("echo done"), state="completed")
+
+    for name in ("app", None):
+        site.use_token(site.cluster.token_for(rbac_for(site, **shell("true"))[:1]))
+        rbac = site.fail(module="gpu_workload_info", name=name)["rbac"]
+        assert {verb for rule in rbac[1]["rules"] for verb in rule["verbs"]} == {"get", "list"}
+        site.use_token(site.cluster.token_for(rbac))
+        result = site.run(module="gpu_workload_info", name=name)
+        assert ([each["logs"] for each in result["workloads"]], result["warnings"]) == (["done\n"], [])
 
 
 def test_the_cases_above_cover_every_rule():

@@ -89,7 +89,9 @@ class Calls:
         return Mirror(self.client, PODS.path(self.namespace), labels=labels)
 
     def hurry(self, pod: Json, seconds: int) -> None:
-        self.client.delete(self._path(PODS, pod), uid=pod["metadata"]["uid"], grace_seconds=seconds)
+        self.client.delete(
+            self._path(PODS, pod), uid=pod["metadata"]["uid"], grace_seconds=seconds, dry_run=self.dry_run
+        )
 
     def log(self, pod: Json, query: Json, consume: Callable[[Iterator[bytes]], T]) -> T:
         return self.client.read(self._path(PODS, pod, "log"), query, consume)

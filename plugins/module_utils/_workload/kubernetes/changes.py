@@ -19,6 +19,7 @@ from .names import QUEUE_LABEL, RUN_LABEL, Names, labels_of
 class Changes:
     def __init__(self, calls: Calls, names: Names, life: Life, warn: Callable[[str], None]) -> None:
         self._calls, self._names, self._life, self._warn = calls, names, life, warn
+        self._grace = max(life.stop_timeout, 1)  # 0 would drop a Pod while its process may still hold the card
 
     def rehearse(self, wanted: Manifests, existing: Existing) -> None:
         """Have the server check every new object, so that nothing is removed for the sake of one that it refuses."""
@@ -71,8 +72,12 @@ class Changes:
         self._await_end(is_left=_is_live)
 
     def remove(self, existing: Existing, keep: list[Json] | None = None) -> None:
-        if existing.controller:
+        if existing.controller and existing.controller["kind"] == JOBS.kind:
+            self._hurry(existing.pods)
             self._calls.delete(existing.controller)
+        elif existing.controller:
+            self._calls.delete(existing.controller)  # first, or it would replace the Pod at once
+            self._hurry(existing.pods)
         for part in existing.parts:
             if part not in (keep or ()):
                 self._calls.delete(part)
@@ -86,16 +91,14 @@ class Changes:
         client = self._calls.client
         limit = self._life.timeout + self._life.stop_timeout
         deadline = client.deadline = time.monotonic() + limit
-        mirror, hurried = self._calls.mirror(self._names.selector), set()
+        mirror = self._calls.mirror(self._names.selector)
         try:
             while True:
                 left = [pod for pod in own_pods(mirror.items(), self._names) if is_left(pod)]
                 if not left and not (controller and self._is_there(controller)):
                     break
                 for pod in left:
-                    if "deletionTimestamp" in pod["metadata"] and pod["metadata"]["uid"] not in hurried:
-                        hurried.add(pod["metadata"]["uid"])
-                        self._hurry(pod)
+                    self._note_grace(pod)
                 if time.monotonic() >= deadline:
                     raise GpufleetError(self._still_there(left, limit))
                 mirror.wait(1)
@@ -103,14 +106,19 @@ class Changes:
             mirror.close()
         client.deadline = time.monotonic() + self._life.timeout
 
-    def _hurry(self, pod: Json) -> None:
-        """Only once its controller has let it go: a Pod that we deleted first would count as a failure."""
-        granted = pod["metadata"].get("deletionGracePeriodSeconds", 0)
-        wanted = max(self._life.stop_timeout, 1)  # 0 would drop the Pod while its process may still hold the card
-        if 0 < granted < wanted:
-            self._warn(f"stop_timeout: Kubernetes cannot lengthen the {granted} s that the Pod was created with.")
-        elif wanted < granted:
-            self._calls.hurry(pod, wanted)
+    def _hurry(self, pods: list[Json]) -> None:
+        """Ahead of the garbage collector: a kubelet that has begun to stop a Pod keeps to the first period.
+
+        Only for a removal. A Job that is to be resumed would count such a Pod as a failure.
+        """
+        for pod in pods:
+            if _is_live(pod) and self._grace < _grace_of(pod):
+                self._calls.hurry(pod, self._grace)
+
+    def _note_grace(self, pod: Json) -> None:
+        granted = pod["metadata"].get("deletionGracePeriodSeconds")
+        if granted == _grace_of(pod) != self._grace and pod["status"].get("phase") == "Running":
+            self._warn(f"stop_timeout: Kubernetes keeps to the {granted} s that the Pod was created with.")
 
     def _is_there(self, controller: Json) -> bool:
         found = self._calls.reread(controller)
@@ -118,7 +126,7 @@ class Changes:
 
     def _still_there(self, pods: list[Json], limit: int) -> str:
         what = f"The Pod {pods[0]['metadata']['name']}" if pods else f"The workload {self._names.typed}"
-        return f"{what} is still there after {limit} s. Look for a node that is down, or a finalizer, and run again."
+        return f"{what} is still there after {limit} s. Look for a long grace period, a lost node or a finalizer."
 
     def _create(self, body: Json) -> Json:
         try:
@@ -146,6 +154,10 @@ def _scale(controller: Json, pods: int) -> Json:
         return {"replicas": pods}
     # `suspend` belongs to Kueue on a queued Job: it would resume one that we stopped, and must be the one to admit it.
     return {"parallelism": pods} if QUEUE_LABEL in labels_of(controller) else {"parallelism": pods, "suspend": not pods}
+
+
+def _grace_of(pod: Json) -> int:
+    return int(pod["spec"].get("terminationGracePeriodSeconds", 0))
 
 
 def _is_live(pod: Json) -> bool:
