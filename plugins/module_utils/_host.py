@@ -23,8 +23,10 @@ class Host:
 
     def __init__(self, root: str = "/") -> None:
         if not os.path.isdir(root):
-            raise OptionError("root", f"{root} is not a directory. Give the one that holds the host's sys and dev.")
+            remedy = "Give the one that holds the host's sys and dev."
+            raise OptionError("root", f"{root or 'an empty path'} is not a directory. {remedy}")
         self._prefix = os.path.realpath(root).rstrip("/")
+        self._directories: dict[str, str] = {}
 
     @property
     def is_local(self) -> bool:
@@ -59,7 +61,7 @@ class Host:
     def read(self, path: str) -> str | None:
         """A text file's content without surrounding space; None if it is empty."""
         try:
-            with open(self.outside(path), "rb", buffering=0) as file:
+            with open(self._reach(path), "rb", buffering=0) as file:
                 return file.read().decode(errors="replace").strip() or None
         except OSError:
             return None
@@ -72,24 +74,39 @@ class Host:
 
     def entries(self, directory: str) -> list[str]:
         try:
-            return sorted(os.listdir(self.outside(directory)))
+            return sorted(os.listdir(self._reach(directory)))
         except OSError:
             return []
 
     def link_name(self, path: str) -> str | None:
         """The last part of a link's target, which is how sysfs names a driver or a parent."""
-        target = self._link_target(path)
+        target = self._link_target(self._in_real_directory(path))
         return os.path.basename(target.rstrip("/")) if target else None
 
     def node(self, path: str) -> DeviceNode | None:
         try:
-            status = os.stat(self.outside(path))
+            status = os.stat(self._reach(path))
         except OSError:
             return None
         mode = stat.S_IMODE(status.st_mode)
         if not stat.S_ISCHR(status.st_mode):
             return DeviceNode(None, None, status.st_gid, mode)
         return DeviceNode(os.major(status.st_rdev), os.minor(status.st_rdev), status.st_gid, mode)
+
+    def _reach(self, path: str) -> str:
+        """Left to the kernel, an absolute link below another root would lead to this machine's file."""
+        if self.is_local:
+            return path
+        path = self._in_real_directory(path)
+        return self.outside(self.resolve(path) if self._link_target(path) else path)
+
+    def _in_real_directory(self, path: str) -> str:
+        if self.is_local:
+            return path
+        directory, _slash, name = path.rpartition("/")
+        if directory not in self._directories:
+            self._directories[directory] = self.resolve(directory).rstrip("/")
+        return f"{self._directories[directory]}/{name}"
 
     def _link_target(self, path: str) -> str | None:
         try:

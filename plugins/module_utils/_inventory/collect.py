@@ -21,7 +21,8 @@ def collect(
 ) -> Inventory:
     """A driver's fault is a problem in the result, never an error."""
     inventory = Inventory(wsl=host.exists(WSL_NODE))
-    rows = [VENDORS[name] for name in vendors] if host.entries("/sys") else []
+    mounted = bool(host.entries("/sys"))
+    rows = [VENDORS[name] for name in vendors] if mounted else []
     functions = bus.scan(host, (row.pci_vendor for row in rows))
     present = {}
     for row in rows:
@@ -32,7 +33,7 @@ def collect(
         from .survey import survey
 
         inventory.reports = survey(host, present, usage=usage, topology=topology, timeout=timeout)
-    if not (inventory.reports or inventory.wsl or host.exists(PCI_DEVICES)):
+    if not (inventory.reports or (inventory.wsl and mounted) or host.exists(PCI_DEVICES)):
         where = host.outside(PCI_DEVICES)
         message = (
             f"{where} does not exist, so no card can be seen. Mount sysfs, or set root to where the host is mounted."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .._pci import PciFunction, address_numbers
-from .._records import LOST, NO_DRIVER, READY, UNKNOWN, Device, Partition, VendorReport
+from .._records import LOST, NO_DRIVER, PASSTHROUGH, READY, UNKNOWN, Device, Partition, VendorReport
 from .vendor_bus import VendorBus
 
 
@@ -30,9 +30,13 @@ def join(side: VendorBus, report: VendorReport, known: list[Device]) -> list[Dev
             other = by_address[device.pci_address]
             device.uuid, device.name = device.uuid or other.uuid, device.name or other.name
         if device.pci_address in functions:
-            side.describe(device, functions[device.pci_address])
+            function = functions[device.pci_address]
+            if side.unusable_state(function) == PASSTHROUGH:  # even if a library still lists it
+                device.state, device.reason = PASSTHROUGH, f"the bound kernel driver is {function.driver}"
+            side.describe(device, function)
             _add_virtual_functions(device, side.functions)
-        device.model = device.model or side.plugin.model(None, device.name)
+        else:
+            device.model = device.model or side.plugin.model(None, device.name)
     return sorted(devices, key=_order)
 
 

@@ -45,7 +45,7 @@ class VendorBus:
         if function.device_id in self.plugin.integrated_ids:
             device.integrated = device.unified_memory = True
         device.model = device.model or self.plugin.model(function.device_id, device.name)
-        if device.name is None:
+        if device.name is None:  # after the model: pci.ids names a chip, and often several products
             from .._pci_names import product_name
 
             device.name = product_name(self.host, function)

@@ -77,7 +77,7 @@ def test_virtual_functions_are_listed_under_their_card(host):
     assert [(vf["profile"], vf["pci_address"]) for vf in device["partitions"]] == [("vf", "0000:41:00.4")]
 
 
-def test_unknown_is_null(host):
+def test_f11_links_are_given_now_and_at_best_and_unknown_is_null(host):
     unreadable = {"current_link_width": 255, "max_link_width": None, "current_link_speed": "Unknown"}
     host.add_pci("0000:01:00.0", 0x10DE, 0x2330, 0x0302, numa=-1, **unreadable, max_link_speed="8 GT/s")
     host.add_pci("0000:02:00.0", 0x10DE, 0x2330, 0x0302, numa=1, **link_files(8, 16, 1, 5))
@@ -104,6 +104,35 @@ def test_a_card_without_a_driver_is_named_from_pci_ids(host, name):
     host.add_pci("0000:02:00.0", 0x10DE, 0x2331, 0x0302)
 
     assert column(facts_of(host)["devices"], "name") == ["GH100 [H100 SXM5 80GB]", None]
+
+
+def test_a_model_is_not_guessed_from_pci_ids(host):
+    host.write("/usr/share/misc/pci.ids", "10de  NVIDIA Corporation\n\t2206  GA102 [GeForce RTX 3080]")
+    host.add_pci("0000:01:00.0", 0x10DE, 0x2206, 0x0300)
+
+    (device,) = facts_of(host)["devices"]
+
+    assert (device["name"], device["model"]) == ("GA102 [GeForce RTX 3080]", None)
+
+
+def test_absolute_links_stay_below_the_root(host):
+    (card,) = nvidia.cards(1)
+    nvidia.install(host, [card])
+    link = host.path(f"/sys/bus/pci/devices/{card.address}")
+    target = "/" / link.resolve().relative_to(host.root)
+    link.unlink()
+    link.symlink_to(target)
+
+    (device,) = facts_of(host)["devices"]
+
+    assert (device["state"], device["kernel_driver"], device["pci_id"]) == ("ready", "nvidia", "10de:2330")
+
+
+def test_wsl_without_sysfs_is_not_taken_for_an_empty_host(host):
+    nvidia.install(host, nvidia.cards(1), platform="wsl")
+    shutil.rmtree(host.path("/sys"))
+
+    assert problem_codes(facts_of(host)) == ["no_sysfs"]
 
 
 def test_distances_in_the_pci_tree(host):

@@ -95,6 +95,19 @@ def test_a_card_that_has_left_the_bus_is_named_while_the_driver_remembers_it(hos
     assert (lost["state"], lost["pci_address"], lost["uuid"]) == ("lost", cards[1].address, cards[1].uuid)
 
 
+def test_a_card_that_went_to_a_virtual_machine_is_withheld_though_the_library_lists_it(host):
+    cards = nvidia.cards(2)
+    nvidia.install(host, cards)
+    host.bind(cards[0].address, "vfio-pci")
+
+    devices = facts_of(host)["devices"]
+
+    assert (column(devices, "state"), column(devices, "device_nodes")) == (
+        ["passthrough", "ready"],
+        [[], ["/dev/nvidia0"]],
+    )
+
+
 def test_a_card_that_this_user_may_not_open_is_not_called_lost(host):
     nvidia.install(host, nvidia.cards(2)).fault("*", 4, device=1)
 

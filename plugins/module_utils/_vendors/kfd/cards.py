@@ -114,7 +114,7 @@ def _address(host: Host, card: Card, homes: dict[int, str], first_name: int) -> 
             partition.cdi_id = str(name) if partition.device_nodes else None
         return
     pair = drm_nodes(host, function.address)
-    if nodes and nodes[0].render_minor != pair.render:
+    if nodes and nodes[0].render_minor not in (0, pair.render):  # older kernels give none
         raise UncertainNodesError(f"sysfs gives it renderD{pair.render}, and KFD renderD{nodes[0].render_minor}")
     device.minor_number = pair.render
     device.device_nodes, device.cdi_id = pair.paths, str(first_name)
