@@ -81,7 +81,9 @@ class VendorRun:
         reasons = " ".join(f"{address or 'One device'}: {reason}" for reason, address in addresses.items())
         message = f"No {self._title} device can be given to a container. {reasons}".strip()
         waiting = any(device.state == NO_DRIVER for device in report.devices)
-        if not all(device.state in (NO_DRIVER, PASSTHROUGH) or awaits_partitions(device) for device in report.devices):
+        idle = all(device.state in (NO_DRIVER, PASSTHROUGH) or awaits_partitions(device) for device in report.devices)
+        # A card whose virtual functions are all at fault looks like one that has none.
+        if not idle or any(problem.code == "device_unaddressable" for problem in report.problems):
             self._give_up(report, message)
             return
         # A driver may be away for an upgrade, so its spec stays. The other states are someone's choice.

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
+import re
 from collections.abc import Iterable, Mapping
 
 from .._errors import GpufleetError
 from .._host import Host
+from .library_paths import SYSTEM_DIRECTORIES, cached_directories
 from .plugin import DriverError
 
 MAX_DEVICES = 1024  # a larger count is garbage, and looping over it would use up the deadline
 
-_TRIPLET = f"{os.uname().machine}-linux-gnu"
-SYSTEM_DIRECTORIES = (f"/usr/lib/{_TRIPLET}", "/usr/lib64", f"/lib/{_TRIPLET}", "/lib64", "/usr/lib", "/usr/local/lib")
+# The loader's complaint starts with the missing file's bare name; the rest is in the user's language.
+_MISSING_DEPENDENCY = re.compile(r"(lib[^/:\s]+):")
 
 
 class CallError(GpufleetError):
@@ -51,26 +54,49 @@ def find_library(host: Host, name: str, directories: Iterable[str]) -> str | Non
 
 
 def load_library(
-    host: Host, name: str, directories: Iterable[str], meanings: Mapping[int, str], *, system: bool = True
+    host: Host,
+    name: str | tuple[str, ...],
+    directories: Iterable[str],
+    meanings: Mapping[int, str],
+    *,
+    system: bool = True,
 ) -> Library:
-    """Load with local scope, so that vendors' equal symbol names never mix.
+    """Load with local scope, so that vendors' equal symbol names never mix. An install may have any of several names.
 
     With `system`, the loader's own path and the usual directories count too. Below another root the loader is never
     asked: it would find this machine's library.
     """
+    names = (name,) if isinstance(name, str) else name
     searched = [*directories, *(SYSTEM_DIRECTORIES if system else ())]
-    found = find_library(host, name, searched)
-    candidates = [name] if system and host.is_local else []
-    if found:
-        candidates.append(host.outside(found))
-    complaint = f"{name} was not found in {', '.join(searched)}"
-    for candidate in candidates:
-        try:
-            return Library(ctypes.CDLL(candidate, mode=ctypes.RTLD_LOCAL), meanings)
-        except OSError as error:
-            if found:
-                complaint = f"{name} cannot be loaded: {error}"
+    if system and host.is_local:
+        for bare in names:
+            with contextlib.suppress(OSError):
+                return Library(ctypes.CDLL(bare, mode=ctypes.RTLD_LOCAL), meanings)
+    if system:
+        searched += cached_directories(host, *names)
+    complaints = []
+    for path in (f"{folder}/{bare}" for folder in searched for bare in names):
+        if host.exists(path):
+            try:
+                return Library(_open(host, path, searched, set()), meanings)
+            except OSError as error:
+                complaints.append(f"{os.path.basename(path)} cannot be loaded: {error}")
+    complaint = complaints[0] if complaints else f"{' or '.join(names)} was not found in {', '.join(searched)}"
     raise DriverError("no_library", f"{complaint}. Install the user-space package that matches the kernel driver.")
+
+
+def _open(host: Host, path: str, directories: list[str], tried: set[str]) -> ctypes.CDLL:
+    """A vendor's directories are on the loader's path only in a login shell, so load what it misses by hand."""
+    while True:
+        try:
+            return ctypes.CDLL(host.outside(host.resolve(path)), mode=ctypes.RTLD_LOCAL)
+        except OSError as error:
+            missing = _MISSING_DEPENDENCY.match(str(error))
+            found = missing and find_library(host, missing[1], [os.path.dirname(path), *directories])
+            if not found or found in tried:
+                raise
+        tried.add(found)
+        _open(host, found, directories, tried)
 
 
 def checked_count(symbol: str, count: int) -> int:

@@ -26,6 +26,7 @@ API int NAME(DeviceGetMigDeviceHandleByIndex)(void *handle, unsigned slot, void 
     DEVICE(handle);
     int instance = 1000 + device * 10 + slot;
     if (!sim_has(instance, "uuid")) return NOT_FOUND;
+    if (sim_has(instance, "slot_status")) return sim_setting(instance, "slot_status", 0);
     *out = (void *)sim_answer((long)HANDLE(instance));
     return OK;
 }

@@ -359,7 +359,7 @@ def test_the_drivers_own_libraries_need_not_be_on_the_loaders_path(host):
     ascend.install(host, ascend.cards(1), build_flags=_library_that_needs(outer))
 
     (problem,) = facts_of(host)["problems"]
-    assert (problem["code"], "libc_sec.so was not found" in problem["message"]) == ("no_library", True)
+    assert (problem["code"], "cannot be loaded: libc_sec.so:" in problem["message"]) == ("no_library", True)
 
     host.write(f"{ascend.DRIVER}/lib64/common/libc_sec.so", inner.read_bytes())
     assert column(devices_of(host), "state") == ["ready"]

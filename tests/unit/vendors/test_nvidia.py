@@ -1,11 +1,12 @@
 """NVIDIA's inventory, on the compiled library."""
 
 import sys
+import types
 
 import pytest
 
 from ansible_collections.gpufleet.core.plugins.module_utils._vendors.nvidia.models import model
-from tests.simulator import nvidia
+from tests.simulator import nvidia, thead
 from tests.simulator.host import MEMORY_KIB
 from tests.support.facts import column, facts_of, problem_codes
 
@@ -99,6 +100,13 @@ def test_the_facts_are_the_same_with_pynvml_and_without(host, monkeypatch, old):
     assert without["problems"] == []
 
 
+def test_what_is_left_of_a_removed_pynvml_is_passed_over(host, monkeypatch):
+    nvidia.install(host, nvidia.cards(1))
+    monkeypatch.setitem(sys.modules, "pynvml", types.ModuleType("pynvml"))
+
+    assert column(facts_of(host)["devices"], "state") == ["ready"]
+
+
 def test_f12_the_node_is_named_by_the_minor_not_the_index(host):
     nvidia.install(host, nvidia.cards(3))
 
@@ -115,6 +123,39 @@ def test_a_minor_that_the_kernel_contradicts_is_not_used(host):
 
     assert column(facts["devices"], "state") == ["unaddressable", "ready"]
     assert "the library gives 1 as its minor number, the kernel 2" in facts["problems"][0]["message"]
+
+
+def test_a_library_that_repeats_a_uuid_does_not_move_the_card(host):
+    cards = nvidia.cards(3)
+    nvidia.install(host, cards).update({"1.uuid": cards[0].uuid})
+
+    facts = facts_of(host)
+
+    assert column(facts["devices"], "pci_address") == [card.address for card in cards]
+    assert column(facts["devices"], "device_nodes") == [["/dev/nvidia2"], ["/dev/nvidia0"], ["/dev/nvidia1"]]
+    assert problem_codes(facts) == ["ambiguous_uuid"]
+
+
+def test_without_a_minor_a_uuid_and_an_address_of_different_cards_name_no_node(host):
+    cards = nvidia.cards(2)
+    nvidia.install(host, cards).update({"1.uuid": cards[0].uuid, "1.minor": None})
+
+    facts = facts_of(host)
+
+    assert column(facts["devices"], "device_nodes") == [["/dev/nvidia2"], []]
+    assert "its UUID and its address for different cards" in facts["problems"][0]["message"]
+
+
+def test_another_makers_library_under_nvmls_name_is_refused(host):
+    (ppu,) = thead.cards(1)
+    thead.install(host, [ppu])
+    (card,) = nvidia.cards(1)
+    nvidia.install(host, [card]).update({"0.address": ppu.address, "0.uuid": ppu.uuid})
+
+    facts = facts_of(host, vendors=["nvidia"])
+
+    assert [(device["uuid"], device["cdi_name"]) for device in facts["devices"]] == [(card.uuid, None)]
+    assert f"look-alike: {ppu.address} is T-Head's" in facts["problems"][0]["message"]
 
 
 def test_f17_mig_instances_are_listed_under_a_parent_that_is_not_offered(host):
@@ -143,6 +184,14 @@ def test_a_mig_instance_whose_id_is_in_doubt_is_withheld(host, kind):
 
     assert column(facts["devices"][0]["partitions"], "cdi_name") == ["nvidia.com/gpu=0:0", None]
     assert problem_codes(facts) == ["device_unaddressable"]
+
+
+def test_switches_are_found_where_the_driver_does_not_name_a_links_far_end(host):
+    driver = nvidia.install(host, nvidia.cards(3, nvlinks=[nvidia.SWITCH]))
+    driver.remove("nvmlDeviceGetNvLinkRemoteDeviceType")
+    driver.update({"0.nvlink_p2p.2": 5})
+
+    assert facts_of(host, topology=True)["topology"]["nvidia"]["links"][0] == ["self", "nvlink", "sys"]
 
 
 def test_nvlink_by_bridge_and_by_switch(host):
@@ -174,7 +223,7 @@ def test_fabric_states(host, fabric, expected):
 
 
 @pytest.mark.parametrize(("version", "running"), [("530.30.02", False), ("530.41.03", True), (None, False)])
-def test_switches_come_with_their_fabric_manager(host, version, running):
+def test_f10_switches_come_with_their_fabric_manager(host, version, running):
     nvidia.install(host, nvidia.cards(2), version="530.41.03")
     nvidia.add_switches(host, 6, version, running)
 

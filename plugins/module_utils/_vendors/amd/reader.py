@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ..._sizes import MIB
 from ..kfd.reader import KfdReader, Names
 from ..kfd.topology import memory_bytes
-from ..native import SYSTEM_DIRECTORIES
+from ..library_paths import SYSTEM_DIRECTORIES
 from . import models
 
 

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import re
-
 from ..._host import Host
 from ..asking import Statuses
 from ..native import CallError, Library, load_library
-from ..plugin import DriverError
 from .paths import LIBRARY_DIRECTORIES
 
 STATUSES = Statuses(unsupported=(-8255, -8013), denied=-8002)
@@ -31,25 +28,10 @@ _MEANINGS = {
     -8020: "resource occupied",
     -8255: "not supported",
 }
-# The loader's complaint starts with the missing file's bare name; the rest is in the user's language.
-_MISSING_DEPENDENCY = re.compile(r"cannot be loaded: (lib[^/:\s]+):")
 
 
 def load_dcmi(host: Host) -> Library:
-    return _load(host, "libdcmi.so", set())
-
-
-def _load(host: Host, name: str, tried: set[str]) -> Library:
-    """The driver's directories are on the loader's path only in a login shell, so load what it misses by hand."""
-    while True:
-        try:
-            return load_library(host, name, (*LIBRARY_DIRECTORIES, "/usr/local/dcmi"), _MEANINGS)
-        except DriverError as error:
-            missing = _MISSING_DEPENDENCY.search(str(error))
-            if not missing or missing.group(1) in tried:
-                raise
-        tried.add(missing.group(1))
-        _load(host, missing.group(1), tried)
+    return load_library(host, "libdcmi.so", (*LIBRARY_DIRECTORIES, "/usr/local/dcmi"), _MEANINGS)
 
 
 def start(library: Library) -> bool:

@@ -73,8 +73,7 @@ class DeviceIds(ctypes.Structure):
 
 def load(host: Host) -> Library:
     # A driver-only install can lack the unversioned link, and an SDK the versioned name.
-    unversioned = any(host.exists(f"{directory}/libmxsml.so") for directory in _DIRECTORIES)
-    return load_library(host, "libmxsml.so" if unversioned else "libmxsml.so.2", _DIRECTORIES, _MEANINGS)
+    return load_library(host, ("libmxsml.so.2", "libmxsml.so"), _DIRECTORIES, _MEANINGS)
 
 
 def device_indexes(library: Library) -> range:

@@ -6,8 +6,7 @@ from ctypes import Structure, byref, c_char, c_float, c_int, c_uint, c_uint64, c
 
 from ..._host import Host
 from ..asking import Asker, Output, Statuses, blank
-from ..native import SYSTEM_DIRECTORIES, CallError, Library, find_library, load_library, text
-from ..plugin import DriverError
+from ..native import CallError, load_library, text
 
 STATUSES = Statuses(unsupported=(4,), denied=5, no_driver=(1,), mismatch=(9, 10))
 
@@ -117,19 +116,9 @@ class Handle:
 
 
 def open_mtml(host: Host) -> Handle:
-    library, pointer = _load(host), c_void_p()
+    library, pointer = load_library(host, ("libmtml.so.2", "libmtml.so"), (), _MEANINGS), c_void_p()
     try:
         library.call("mtmlLibraryInit", byref(pointer))
     except CallError as error:
         raise STATUSES.start_failure(error) from error
     return Handle(Asker(library, STATUSES), pointer)
-
-
-def _load(host: Host) -> Library:
-    """An install may have either name."""
-    try:
-        return load_library(host, "libmtml.so.2", (), _MEANINGS)
-    except DriverError:
-        if find_library(host, "libmtml.so.2", SYSTEM_DIRECTORIES):
-            raise  # it is there but broken, which says more than "not found"
-        return load_library(host, "libmtml.so", (), _MEANINGS)

@@ -8,14 +8,10 @@ import re
 from ..._errors import GpufleetError
 from ..._host import Host
 from ..edits import Mount
+from ..library_paths import SYSTEM_DIRECTORIES, cached_directories
 from .libraries import DriverFiles, Library, find_libraries
+from .paths import LIBRARY_DIRECTORIES, NVML
 
-_LIBRARY_DIRECTORIES = [
-    f"{base}{below}"
-    for base in ("/usr/lib", "/lib")
-    for triplet in ("x86_64-linux-gnu", "aarch64-linux-gnu")
-    for below in ("64", f"/{triplet}", f"/{triplet}/nvidia/current", "")
-]
 _UNVERSIONED = re.compile(r"libnvidia-(nvvm70\.so\.\d+|egl-(gbm|wayland2?|xcb|xlib)\.so\.1)")
 _PROGRAM_DIRECTORIES = ("/usr/bin", "/usr/local/bin", "/usr/sbin", "/bin")
 _PROGRAMS = ("smi", "debugdump", "persistenced", "cuda-mps-control", "cuda-mps-server", "imex", "imex-ctl")
@@ -36,22 +32,24 @@ _LOADER_FILES = (
 def find_driver(host: Host, version: str | None) -> DriverFiles:
     if not version:
         raise GpufleetError("the driver did not give its version, which names its libraries. Check nvidia-smi.")
-    libraries = _libraries(host, version)
+    directories = [*SYSTEM_DIRECTORIES, *LIBRARY_DIRECTORIES, *cached_directories(host, "libcuda.so.1", NVML), "/"]
+    libraries = _libraries(host, directories, version)
     names = {library.name for library in libraries}
-    for needed in (f"libcuda.so.{version}", f"libnvidia-ml.so.{version}"):
-        if needed not in names:
-            raise GpufleetError(
-                f"{needed} is in no library directory. Install the compute libraries of driver {version}, "
-                "or reboot if the driver has just been upgraded."
-            )
+    missing = [name for name in (f"libcuda.so.{version}", f"libnvidia-ml.so.{version}") if name not in names]
+    if missing == [f"libnvidia-ml.so.{version}"]:
+        # A plain copy under the short name will do: NVML starts only on the driver of its own version.
+        copies = [library for library in find_libraries(host, directories, NVML.__eq__) if library.name == NVML]
+        libraries, missing = libraries + copies, [] if copies else missing
+    if missing:
+        raise GpufleetError(
+            f"{missing[0]} is in no library directory. Install the compute libraries of driver {version}, "
+            "or reboot if the driver has just been upgraded."
+        )
     others = [*_programs(host), *_firmware(host, version), *_loader_files(host)]
     return DriverFiles(libraries, others, _plugin_links(libraries), version)
 
 
-def _libraries(host: Host, version: str) -> list[Library]:
-    # The loader's cache knows of unusual places. Its format varies, but each has whole paths as C strings.
-    cached = re.findall(r"\0(/[^\0]*)/lib(?:cuda|nvidia-ml)\.so\.1(?=\0)", host.read("/etc/ld.so.cache") or "")
-    directories = [*_LIBRARY_DIRECTORIES, *cached, "/"]
+def _libraries(host: Host, directories: list[str], version: str) -> list[Library]:
     suffix = f".so.{version}"
     return find_libraries(
         host,

@@ -2,23 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 from ..._host import Host
 from ..native import Library, load_library
 from ..nvml.binding import FUNCTION_NOT_FOUND, MEANINGS, MemoryV2, Nvml, versioned
-
-NAME = "libnvidia-ml.so.1"
-
-_ARCHITECTURE_DIRECTORY = f"/usr/lib/{os.uname().machine}-linux-gnu"
-DIRECTORIES = (
-    "/usr/lib/wsl/lib",
-    f"{_ARCHITECTURE_DIRECTORY}/nvidia/current",  # Debian
-    f"{_ARCHITECTURE_DIRECTORY}/nvidia",  # Jetson
-    f"{_ARCHITECTURE_DIRECTORY}/tegra",
-    "/usr/local/nvidia/lib64",
-)
+from .paths import LIBRARY_DIRECTORIES, NVML
 
 
 class Pynvml(Nvml):
@@ -48,9 +37,10 @@ class Pynvml(Nvml):
 
 
 def open_nvml(host: Host) -> Nvml:
-    library = load_library(host, NAME, DIRECTORIES, MEANINGS)
+    library = load_library(host, NVML, LIBRARY_DIRECTORIES, MEANINGS)
     try:
         import pynvml
     except ImportError:
         return Nvml(library)
-    return Pynvml(library, pynvml)
+    # The directory that a removed package leaves behind can be imported too.
+    return Pynvml(library, pynvml) if hasattr(pynvml, "nvmlInit") else Nvml(library)

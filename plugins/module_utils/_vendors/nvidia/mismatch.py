@@ -7,14 +7,15 @@ import re
 import subprocess
 
 from ..._host import Host
-from ..native import SYSTEM_DIRECTORIES, find_library
-from . import library
+from ..library_paths import SYSTEM_DIRECTORIES, cached_directories
+from ..native import find_library
+from .paths import LIBRARY_DIRECTORIES, NVML
 
 _MODULE_FILE = re.compile(r"^(\S*/nvidia(?:-current(?:-open)?)?\.ko\S*):", re.MULTILINE)
 
 
 def explain_mismatch(host: Host, loaded: str | None) -> str:
-    path = find_library(host, library.NAME, (*library.DIRECTORIES, *SYSTEM_DIRECTORIES)) or ""
+    path = find_library(host, NVML, (*LIBRARY_DIRECTORIES, *SYSTEM_DIRECTORIES, *cached_directories(host, NVML))) or ""
     suffix = path.partition(".so.")[2]
     installed = suffix if "." in suffix else None
     on_disk = _module_on_disk(host)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from typing import NamedTuple
 
 from .binding import INVALID_ARGUMENT, Queries
@@ -22,23 +23,31 @@ class Interconnect(NamedTuple):
 class Ports:
     """Where one card's active links lead."""
 
-    def __init__(self, queries: Queries, address: str | None, stem: str) -> None:
+    def __init__(self, queries: Queries, address: str | None, stem: str, cards: Container[str | None]) -> None:
         self._queries, self._address = queries, address
         self._peers: set[str | None] = set()
         self._switched = False
+        self._strange = False  # a link leads to what is no card, and an older driver does not say what it is
         for link in range(_MAX_LINKS):
             state = queries.get(f"DeviceGet{stem}State", link)
             if queries.status == INVALID_ARGUMENT:  # past the card's last link
                 break
-            if state == _ACTIVE and queries.get(f"DeviceGet{stem}RemoteDeviceType", link) == _SWITCH:
+            if state != _ACTIVE:
+                continue
+            far_end = queries.get(f"DeviceGet{stem}RemoteDeviceType", link)
+            if far_end == _SWITCH:
                 self._switched = True
-            elif state == _ACTIVE:
-                self._peers.add(pci_address(queries.get(f"DeviceGet{stem}RemotePciInfo", link)))
+            else:
+                peer = pci_address(queries.get(f"DeviceGet{stem}RemotePciInfo", link))
+                self._peers.add(peer)
+                self._strange |= far_end is None and peer not in cards
 
     def reach(self, other: Ports) -> bool:
         if other._address and other._address in self._peers:
             return True
-        if not (self._switched and other._switched):
+        switched = self._switched and other._switched
+        if not (switched or (self._strange and other._strange)):
             return False
         # Behind a switch no link names a peer, and a partitioned fabric does not join every pair.
-        return self._queries.get("DeviceGetP2PStatus", other._queries.handle, _FAST_LINK_CAPABILITY) in (_USABLE, None)
+        status = self._queries.get("DeviceGetP2PStatus", other._queries.handle, _FAST_LINK_CAPABILITY)
+        return switched if status is None else bool(status == _USABLE)

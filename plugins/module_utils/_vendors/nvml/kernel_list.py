@@ -36,7 +36,13 @@ def confirmed_minor(device: Device, listed: list[Device]) -> int | None:
     """The card's minor, if the library or the kernel gives one and they do not differ. Otherwise sets its `reason`."""
     by_uuid = [other for other in listed if other.uuid and other.uuid == device.uuid]
     by_address = [other for other in listed if other.pci_address and other.pci_address == device.pci_address]
-    kernel = ((by_uuid if len(by_uuid) == 1 else by_address) or [device])[0]
+    matches = by_address + (by_uuid if len(by_uuid) == 1 else [])
+    # The library may repeat another card's UUID or address. Then only its minor tells which of the two to believe.
+    agreeing = [other for other in matches if other.minor_number == device.minor_number]
+    if not agreeing and len({other.minor_number for other in matches}) > 1:
+        device.reason, device.minor_number = "the kernel lists its UUID and its address for different cards", None
+        return None
+    kernel = (agreeing or matches or [device])[0]
     device.pci_address = kernel.pci_address or device.pci_address
     minors = {device.minor_number, kernel.minor_number} - {None}
     if len(minors) > 1:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from ..._records import UNADDRESSABLE, Device, Partition
 from ..native import text
-from .binding import NOT_FOUND, UNAVAILABLE, Queries
+from .binding import INVALID_ARGUMENT, NOT_FOUND, UNAVAILABLE, Queries
 from .figures import memory_mib
 
 _MAX_SLOTS = 64
@@ -18,13 +18,20 @@ def add_partitions(device: Device, parent: Queries, capabilities: Callable[[int,
     mode = _mode(parent)
     if mode == _ON:
         device.cdi_id = None
-        device.partitions = [_partition(device, slot, queries, capabilities) for slot, queries in _instances(parent)]
+        slots = _slots(parent)
+        if slots is None or (slots and not any(slots.values())):
+            device.state, device.reason = UNADDRESSABLE, "it is partitioned, and the driver does not say how"
+        else:
+            device.partitions = [
+                _partition(device, slot, queries, capabilities) if queries else Partition()
+                for slot, queries in slots.items()
+            ]
     elif mode != _OFF:
         device.state, device.reason = UNADDRESSABLE, "the driver does not say whether it is partitioned"
 
 
 def instances(parent: Queries) -> list[Queries]:
-    return [queries for _slot, queries in _instances(parent)] if _mode(parent) == _ON else []
+    return list(filter(None, (_slots(parent) or {}).values())) if _mode(parent) == _ON else []
 
 
 def _mode(parent: Queries) -> int | None:
@@ -32,13 +39,19 @@ def _mode(parent: Queries) -> int | None:
     return current
 
 
-def _instances(parent: Queries) -> Iterator[tuple[int, Queries]]:
-    for slot in range(min(parent.get("DeviceGetMaxMigDeviceCount") or 0, _MAX_SLOTS)):
+def _slots(parent: Queries) -> dict[int, Queries | None] | None:
+    """The slots that are not empty; None for what the driver fails to tell, which must not pass for empty."""
+    count = parent.get("DeviceGetMaxMigDeviceCount")
+    if count is None:
+        return None
+    slots: dict[int, Queries | None] = {}
+    for slot in range(min(count, _MAX_SLOTS)):
         handle = parent.get("DeviceGetMigDeviceHandleByIndex", slot)
-        if handle is not None:
-            yield slot, Queries(parent.nvml, handle)
-        elif parent.status == NOT_FOUND:
+        if parent.status in (NOT_FOUND, INVALID_ARGUMENT):
             parent.errors.pop()  # an empty slot, which is neither a fault nor the end
+        else:
+            slots[slot] = None if handle is None else Queries(parent.nvml, handle)
+    return slots
 
 
 def _partition(

@@ -7,7 +7,9 @@ from itertools import combinations
 from typing import Any, ClassVar
 
 from ..._host import Host
+from ..._pci import PCI_DEVICES
 from ..._records import LOST, UNKNOWN, Device, Usage, VendorReport
+from ..._vendor_table import VENDORS
 from ..native import CallError, checked_count, text
 from ..plugin import DriverError, Reader, Reading
 from . import mig
@@ -57,6 +59,8 @@ class NvmlReader(Reader):
 
     def inventory(self) -> VendorReport:
         devices = [self._device(index) for index in range(self._count())]
+        for address in filter(None, (device.pci_address for device in devices)):
+            self._refuse_look_alike(address)
         runtime = self._system(self.runtime_version_call)
         return VendorReport(
             self.vendor,
@@ -103,7 +107,8 @@ class NvmlReader(Reader):
 
     def links(self) -> dict[tuple[int, int], str]:
         fast = self.interconnect
-        ports = {index: Ports(queries, address, fast.stem) for index, address, queries in self._cards} if fast else {}
+        addresses = {address for _index, address, _queries in self._cards if address}
+        ports = {index: Ports(queries, at, fast.stem, addresses) for index, at, queries in self._cards if fast}
         found = {}
         for (one, _, queries), (other, _, other_queries) in combinations(self._cards, 2):
             if fast and ports[one].reach(ports[other]):
@@ -143,6 +148,15 @@ class NvmlReader(Reader):
         earlier_errors = len(queries.errors)
         device.memory_mib = memory_mib(queries)
         device.details["memory_unsupported"] = device.memory_mib is None and len(queries.errors) == earlier_errors
+
+    def _refuse_look_alike(self, address: str) -> None:
+        """Some SDKs ship a library under NVML's name, whose minors would name our vendor's nodes."""
+        maker = self.host.read_int(f"{PCI_DEVICES}/{address}/vendor", 16)
+        class_code = (self.host.read(f"{PCI_DEVICES}/{address}/class") or "").removeprefix("0x")
+        for row in VENDORS.values():
+            if row.name != self.vendor and row.pci_vendor == maker and class_code.startswith(row.pci_classes):
+                advice = "Put the real library before it on the loader's path"
+                raise DriverError("no_library", f"The library is a look-alike: {address} is {row.title}'s. {advice}.")
 
     def _count(self) -> int:
         return checked_count("DeviceGetCount", self.nvml.call("DeviceGetCount"))
