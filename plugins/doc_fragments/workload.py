@@ -35,7 +35,7 @@ options:
     elements: path
   state_dir:
     description:
-      - Holds the placement lock, the rotation's cursor, and which containers were stopped. Use one for all tasks on a host.
+      - Holds the placement lock, the rotation's cursor, and notes on containers. Use one for all tasks on a host.
       - By default C(/var/lib/gpufleet) for root, else C(gpufleet) in the XDG state directory.
     type: path
   namespace:

@@ -103,7 +103,7 @@ options:
     elements: str
   restart_policy:
     description:
-      - Whether the engine starts the container again when it ends.
+      - Whether the engine starts the container again when it ends. Docker leaves one that this module stopped.
       - On Kubernetes V(always) makes a Deployment, and the others a Job.
     type: str
     choices: [never, on_failure, always]

@@ -123,6 +123,10 @@ class Docker(Engine):
     def stop(self, container_id: str, grace: int) -> None:
         self._api.json("stop the container", "POST", f"/containers/{container_id}/stop", params={"t": grace})
 
+    def keep_stopped(self, container_id: str) -> None:
+        policy = {"RestartPolicy": {"Name": "unless-stopped"}}
+        self._api.json("keep the container stopped", "POST", f"/containers/{container_id}/update", json=policy)
+
     def remove(self, container_id: str) -> None:
         try:
             self._api.json("remove the container", "DELETE", f"/containers/{container_id}", params={"force": 1, "v": 1})

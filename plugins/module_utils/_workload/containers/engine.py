@@ -111,6 +111,9 @@ class Engine(ABC):
     @abstractmethod
     def stop(self, container_id: str, grace: int) -> None: ...
 
+    def keep_stopped(self, container_id: str) -> None:  # noqa: B027
+        """Keep the engine from bringing back, when it starts, a stopped container that restarts always."""
+
     @abstractmethod
     def remove(self, container_id: str) -> None:
         """By force, with its anonymous volumes. One that is gone already is no error."""

@@ -63,6 +63,8 @@ def _apply(session: Session) -> str:
     container = session.container
     if container and action == STOP:
         session.stop(container)
+        if container.recorded.get("restart_policy") == "always":
+            session.engine.keep_stopped(container.id)  # by then its devices may be another's
         # It may have been restarted since it was looked at, and a note holds for one run.
         if session.refresh(container.id).standing.status != STOPPED and session.container:
             session.notes.write(session.container.details, stopped=True)

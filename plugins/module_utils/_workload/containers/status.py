@@ -44,7 +44,7 @@ def standing(details: Json, stopped: bool = False, start_error: str | None = Non
     if phase == "restarting" or (not stopped and _awaits_restart(details)):
         return Standing(PENDING, f"Restarting after {ending.reason}", ending)
     # Under `always` only a stop ends a container for good.
-    if stopped or (_policy(details) == "always" and not ending.message):
+    if stopped or (_policy(details) in ("always", "unless-stopped") and not ending.message):
         return Standing(STOPPED, "Stopped", ending)
     # The flag with code 0 means that a child was killed and the program still finished.
     return Standing(FAILED if ending.exit_code or ending.message else SUCCEEDED, ending.reason, ending)
