@@ -36,6 +36,13 @@ BUNDLES = {
     "kubernetes": (CONDA, "kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 etcd"),
     "cni": ("trixie", "containernetworking-plugins"),
     "sshd": ("bookworm", "openssh-server openssh-sftp-server libwrap0 libnsl2"),
+    "systemd": ("bookworm", "systemd libsystemd-shared libapparmor1 libip4tc2 libkmod2"),
+    "dnf": (
+        "bookworm",
+        "dnf dnf-data python3-dnf python3-libdnf python3-hawkey python3-libcomps python3-rpm python3-gpg libdnf2 "
+        "libcomps0 librepo0 libsolv1 libsolvext1 libmodulemd2 libzck1 libgpgme11 rpm rpm-common librpm9 librpmio9 "
+        "librpmbuild9 librpmsign9 libfsverity0 liblua5.3-0 libpopt0 createrepo-c libcreaterepo-c0 libdrpm0",
+    ),
     "python3.9": (CONDA, "python=3.9"),
     "python3.13": (CONDA, "python=3.13"),
 }

@@ -33,7 +33,8 @@ def read_config(path: str) -> DockerConfig:
     if content and len(content) > _MAX_BYTES:
         raise _refusal(path, "is larger than 1 MiB")
     try:
-        settings = json.loads(content, object_pairs_hook=as_object) if content and content.strip() else {}
+        text = content.decode(json.detect_encoding(content)) if content else ""
+        settings = json.loads(text, object_pairs_hook=as_object) if text.strip() else {}
     except (ValueError, RecursionError) as error:
         raise _refusal(path, f"is not valid JSON ({error}); JSON has no comments or trailing commas") from None
     if not isinstance(settings, dict):
