@@ -24,5 +24,5 @@ def test_the_build_context_installs_the_collection_and_finds_its_packages(tmp_pa
     run(BIN / "ansible-galaxy", *install, cwd=build)
     lists = ("--write-pip", "pip.out", "--write-bindep", "bindep.out")
     run(sys.executable, "scripts/introspect.py", "introspect", installed, *lists, cwd=build)
-    assert all(name in (build / "pip.out").read_text() for name in ("docker>=", "kubernetes>=", "PyYAML>="))
+    assert all(name in (build / "pip.out").read_text() for name in ("docker>=", "kubernetes>=", "nvidia-ml-py>="))
     assert "openssh-clients" in (build / "bindep.out").read_text()

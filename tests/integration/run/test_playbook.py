@@ -53,3 +53,14 @@ def test_check_mode_predicts_and_a_second_run_changes_nothing(site, podman):
     ]
     assert [run.stats["gpufleet_run"]["node"]["devices"] for run in runs] == [gpu(1)] * 3
     assert podman.inspect("serve")["State"]["Running"]
+
+
+def test_the_roles_container_settings_do_not_get_in_the_way_of_kubernetes(site, api_server, api_namespace):
+    where = {"engine": "kubernetes", "kubeconfig": str(api_server.kubeconfig), "namespace": api_namespace}
+    workload = {"name": "job", "image": BUSYBOX, "vendor": "nvidia", **where}
+
+    run = site.play("run", "--check", gpufleet_hosts="localhost", gpufleet_engine="docker", gpufleet_workload=workload)
+
+    assert run.rc == 0, run.output
+    outcome = run.stats["gpufleet_run"]["localhost"]
+    assert (outcome["outcome"], outcome["engine"]) == ("would_change", "kubernetes")
