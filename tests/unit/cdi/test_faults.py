@@ -112,3 +112,12 @@ def test_a_disk_that_takes_no_write_keeps_the_old_spec(rig, tmp_path, fault, cau
     assert f"Cannot write {disk / rig.file.name}: {cause}" in result["msg"]
     assert set(os.listdir(after)) - {"filler"} == {rig.file.name}
     assert (after / rig.file.name).read_bytes() == rig.file.read_bytes()
+
+
+def test_a_failed_driver_keeps_its_spec_where_no_bus_shows_its_cards(bare):
+    rig = bare.install(nvidia.cards(1), platform="wsl")
+    rig.sync()
+    rig.driver.fault(nvidia.START, 999)
+
+    assert "returned 999" in rig.failure()["msg"]
+    assert rig.file.exists()

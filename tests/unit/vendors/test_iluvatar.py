@@ -37,6 +37,15 @@ def test_a_node_with_another_minor_is_refused(host):
     assert "/dev/iluvatar2 has the minor number 5" in facts["problems"][0]["message"]
 
 
+def test_a_node_that_two_cards_claim_goes_to_neither(host):
+    iluvatar.install(host, iluvatar.cards(3)).update({"1.minor": 2})
+
+    facts = facts_of(host)
+
+    assert column(facts["devices"], "device_nodes") == [[], [], ["/dev/iluvatar1"]]
+    assert "another device also claims /dev/iluvatar2" in facts["problems"][0]["message"]
+
+
 def test_health_bits_are_named(host):
     cards = iluvatar.cards(3)
     cards[1].health, cards[2].ecc_uncorrected = 0x44, 2

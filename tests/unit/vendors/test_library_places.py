@@ -4,8 +4,9 @@ import pytest
 
 from tests.simulator import iluvatar, metax, nvidia
 from tests.simulator.build import shared_library
-from tests.simulator.host import LIBRARIES
+from tests.simulator.host import LIBRARIES, SimulatedHost
 from tests.support.facts import column, facts_of
+from tests.support.modules import run_module
 from tests.unit.cdi.rig import VERSION, Rig, mounts
 
 
@@ -36,6 +37,16 @@ def test_a_library_of_another_architecture_does_not_hide_the_right_one(host):
     host.write("/usr/lib/nvidia/libnvidia-ml.so.1", b"\x7fELF\x01" + bytes(100))
 
     assert column(facts_of(host)["devices"], "state") == ["ready"]
+
+
+def test_below_another_root_this_machines_library_is_not_used(host, tmp_path):
+    (card,) = nvidia.cards(1)
+    nvidia.install(host, [card])
+    ours = nvidia.install(SimulatedHost(tmp_path / "machine"), nvidia.cards(1, seed="machine"))
+
+    result = run_module("accelerator_facts", {"root": host.root}, env={"LD_LIBRARY_PATH": str(ours.path.parent)})
+
+    assert (column(result["ansible_facts"]["accelerators"]["devices"], "uuid"), ours.calls()) == ([card.uuid], [])
 
 
 def test_either_name_counts_in_a_system_directory(host):
