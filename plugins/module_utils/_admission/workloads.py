@@ -109,7 +109,7 @@ def _pod_sets(listed: Any, status: Json, names: ResourceNames) -> list[PodSet]:
     pod_sets = []
     for role, pod_set in sorted(_by_role(listed).items()):
         assignment, spec = assignments.get(role, NOTHING), pod_set["template"]["spec"]
-        declared = _count(pod_set, 1)
+        declared = _count(pod_set, _count(assignment, 1))
         admitted = _count(assignment, declared)
         pods = max(0, min(admitted, declared - _count(reclaimable.get(role, NOTHING), 0)))
         usage = assignment.get("resourceUsage") or NOTHING

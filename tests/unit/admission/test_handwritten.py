@@ -89,6 +89,10 @@ def test_a_workload_reads_the_same_however_it_is_typed(old, new):
     assert judged(NODE, edit(JOB, old, new)) == ({"job": ["a"]}, "")
 
 
+def test_a_count_that_only_the_assignment_gives_is_not_cut_to_the_default():
+    assert outcome(NODE, edit(JOB, "flavors:", "count: 2, flavors:")) == "shortage"
+
+
 def test_flags_and_values_that_a_template_has_turned_into_text():
     assert outcome(NODE, edit(JOB, "spec:\n", "spec:\n  active: 'false'\n")) is None
     assert outcome(edit(NODE, "status:", "spec: {unschedulable: 'false'}, status:"), JOB) == ["a"]
@@ -141,3 +145,22 @@ def test_a_dump_in_which_nothing_holds_quota_says_so():
 @pytest.mark.parametrize("names", [{"nvidia": "example.com/gpu"}, {"example.com/gpu": "NVIDIA"}, "example.com/gpu"])
 def test_resource_names_either_way_round(names):
     assert outcome(NODE, JOB.replace("nvidia.com", "example.com"), names=names) == "shortage"
+
+
+def test_a37_a_node_that_is_being_deleted_takes_no_pods():
+    assert outcome(edit(NODE, "name: a", "name: a, deletionTimestamp: '2026-01-01T00:00:00Z'"), JOB) == "no_nodes"
+
+
+def test_a2_a_card_that_the_plugin_does_not_offer_may_be_the_wanted_one():
+    models = ", ".join(f"gpufleet.core/nvidia-{model}.count: 1" for model in ("h100", "l4"))
+    mixed = edit(NODE, "name: a", f"name: a, labels: {{{models}}}")
+    job = edit(JOB, "containers:", "nodeSelector: {gpufleet.core/nvidia-h100.count: 1}, containers:")
+    assert outcome(mixed, job) == "shortage"
+    assert outcome(edit(mixed, "gpu: 1", "gpu: 2"), job) == ["a"]
+
+
+def test_a38_a_topology_assignment_still_binds_once_some_pods_have_finished():
+    pinned = "topologyAssignment: {levels: [kubernetes.io/hostname], domains: [{values: [a], count: 2}]}"
+    job = edit(JOB, "flavors:", f"count: 2, {pinned}, flavors:") + "  reclaimablePods: [{count: 1}]\n"
+    assert outcome(NODE, OTHER_NODE, job) == ["a"]
+    assert outcome(NODE, OTHER_NODE, POD, job) == "shortage"
