@@ -21,7 +21,8 @@ from .._errors import GpufleetError, OptionError, require_format
 FORMAT = 1
 
 _LOCK_FILE = "lock"
-_LOCK_PAUSE = 0.02
+_SHORTEST_PAUSE = 0.01
+_LONGEST_PAUSE = 0.25
 _MAX_FILE_BYTES = 1024**2
 _MAX_LINKS = 40
 
@@ -76,7 +77,7 @@ class StateDirectory:
     @contextlib.contextmanager
     def lock(self, subject: str, seconds: float) -> Iterator[None]:
         """Each subject is one byte of one file. Such a lock ends with its process, and no child inherits it."""
-        offset, give_up = zlib.crc32(subject.encode()), time.monotonic() + seconds
+        offset, give_up, pause = zlib.crc32(subject.encode()), time.monotonic() + seconds, _SHORTEST_PAUSE
         with self._failing_as("take the lock"):
             if self._locks is None:
                 self._locks = self._open(_LOCK_FILE, os.O_RDWR | os.O_CREAT)
@@ -85,7 +86,8 @@ class StateDirectory:
                     raise GpufleetError(
                         f"Another task still holds the lock on {subject} in {self.path}. Try again, or raise timeout."
                     )
-                time.sleep(_LOCK_PAUSE)
+                time.sleep(pause)
+                pause = min(pause * 1.3, _LONGEST_PAUSE)  # a crowd of waiting tasks must not slow the holder
         try:
             yield
         finally:
