@@ -16,6 +16,7 @@
     name: "{{ inventory_hostname }}"
     directory: "{{ gpufleet_baseline_dir | default(omit, true) }}"
   delegate_to: "{{ gpufleet_baseline_host | default(inventory_hostname, true) }}"
+  become: "{{ false if __gpufleet_accept_on_controller else omit }}"
   register: __gpufleet_accept_stored
 
 - name: Judge the host
@@ -38,6 +39,7 @@
     directory: "{{ gpufleet_baseline_dir | default(omit, true) }}"
     baseline: "{{ gpufleet_acceptance.baseline }}"
   delegate_to: "{{ gpufleet_baseline_host | default(inventory_hostname, true) }}"
+  become: "{{ false if __gpufleet_accept_on_controller else omit }}"
   when:
     - gpufleet_acceptance.baseline is mapping
     - gpufleet_acceptance.baseline != __gpufleet_accept_stored.baseline

@@ -43,7 +43,9 @@ def test_a_baseline_from_its_first_run_to_a_card_that_is_given_up(fleet):
     assert named in run.stats["gpufleet_accept"]["node"]["findings"][0]["message"]
     assert (fleet.baselines / "node.json").read_bytes() == stored
 
-    run = fleet.play("accept", gpufleet_update_baseline="yes", gpufleet_baseline_host="localhost")
+    fleet.variables["node"]["ansible_become"] = False
+    no_sudo = {"ANSIBLE_BECOME_EXE": "/bin/false", "ANSIBLE_BECOME_ALLOW_SAME_USER": "1"}
+    run = fleet.play("accept", "-b", env=no_sudo, gpufleet_update_baseline="yes", gpufleet_baseline_host="localhost")
     assert (run.rc, run.changed) == (0, 1), run.output
     (card,) = json.loads((fleet.baselines / "node.json").read_text())["devices"]
     assert (card["uuid"], card["serial"]) == (kept.uuid, "{{ 6 * 7 }}")
