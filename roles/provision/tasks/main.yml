@@ -2,7 +2,7 @@
 - name: Publish the host as not provisioned until it is
   ansible.builtin.set_stats:
     data:
-      gpufleet_provision: "{{ {inventory_hostname: {'provisioned': false} } }}"
+      gpufleet_provision: "{{ {inventory_hostname: {'provisioned': false}} }}"
 
 - name: Prepare the engines
   ansible.builtin.import_tasks: engines.yml
@@ -22,7 +22,7 @@
     state: "{{ 'present' if __gpufleet_provision.refresh else 'absent' }}"
     spec_options: "{{ __gpufleet_provision_spec }}"
 
-- name: Write the CDI specs
+- name: Write the CDI specs  # noqa: ignore-errors
   ansible.builtin.import_tasks: specs.yml
   # Another tool's YAML spec cannot be judged with a package that check mode has not installed.
   ignore_errors: "{{ ansible_check_mode and 'PyYAML' in __gpufleet_provision_packages.installed | default({}) }}"

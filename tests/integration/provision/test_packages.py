@@ -59,7 +59,8 @@ class Packages:
             (source / name).write_text(text)
         deb = self.repository / "docker.deb"
         run("dpkg-deb", "--build", source, deb)
-        index = f"Filename: ./{deb.name}\nSize: {deb.stat().st_size}\nSHA256: {hashlib.sha256(deb.read_bytes()).hexdigest()}\n"
+        digest = hashlib.sha256(deb.read_bytes()).hexdigest()
+        index = f"Filename: ./{deb.name}\nSize: {deb.stat().st_size}\nSHA256: {digest}\n"
         (self.repository / "Packages").write_text(control + index)
 
     def become_red_hat(self):

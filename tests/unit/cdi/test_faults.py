@@ -12,6 +12,7 @@ import pytest
 
 from ansible_collections.gpufleet.core.plugins.module_utils._cdi import store
 from ansible_collections.gpufleet.core.plugins.module_utils._cdi.directories import read_catalog
+from tests.simulator import nvidia
 from tests.support import needs
 from tests.support.modules import module_result, run_module, start_module
 from tests.support.paths import COLLECTIONS

@@ -1,0 +1,3 @@
+---
+- name: Run
+  ansible.builtin.import_playbook: ../../playbooks/run.yml

@@ -1,0 +1,3 @@
+---
+- name: Provision
+  ansible.builtin.import_playbook: ../../playbooks/provision.yml
