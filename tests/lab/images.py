@@ -17,6 +17,8 @@ from tests.lab.processes import run
 BUSYBOX = "localhost/busybox:1"
 GLIBC = "localhost/glibc:1"
 PAUSE = "localhost/pause:1"
+# Bounded, so that a memory limit that is not applied fails a test and spares the machine.
+HOG = "exec dd if=/dev/zero of=/dev/null bs=256M count=1"
 
 PROBE_SOURCE = Path(__file__).with_name("gpu_probe.c")
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine())

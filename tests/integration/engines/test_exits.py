@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.integration.engines.bench import ending, gpu, shell
+from tests.lab.images import HOG
 from tests.lab.processes import wait_for, write_wrapper
 from tests.support.modules import module_result
 
@@ -19,7 +20,7 @@ def test_f25_an_application_error_fails_with_its_code_and_the_end_of_its_log(any
 
 
 def test_f25_out_of_memory_is_the_engines_flag(bench):
-    result = bench.complete("sleep 0.3; exec tail /dev/zero", memory="16M")
+    result = bench.complete(f"sleep 0.3; {HOG}", memory="16M")
     assert ending(result) == ("failed", 137, "OOMKilled", 9)
     assert "host memory" in result["msg"]
 
@@ -31,7 +32,7 @@ def test_f25_podman_4_is_started_where_it_looks_for_conmons_sign_of_out_of_memor
     program = write_wrapper(tmp_path / "podman", podman4.executable, f"--conmon={conmon}")
     bench = bench_on(podman4)
     job = {"executable": program, "prefix": [*bench.enter, "env", f"--chdir={tmp_path}"], "gpus": 0}
-    result = bench.complete("sleep 0.3; exec tail /dev/zero", memory="16M", **job)
+    result = bench.complete(f"sleep 0.3; {HOG}", memory="16M", **job)
     assert ending(result) == ("failed", 137, "OOMKilled", 9) and not (tmp_path / "oom").exists()
 
 

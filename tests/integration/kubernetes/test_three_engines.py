@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.integration.kubernetes.site import SERVE, shell
-from tests.lab.images import BUSYBOX
+from tests.lab.images import BUSYBOX, HOG
 from tests.support.modules import run_module
 
 ENGINES = ("docker", "podman", "kubernetes")
@@ -19,7 +19,7 @@ TEXT = {
 }
 PRINTED = "".join(f"<{word}>" for word in [*AWKWARD, " ".join(AWKWARD)]) + "\nsame\n"
 # The pause lets the engine begin to watch the cgroup; a kill that comes sooner can be reported as a plain error.
-HUNGRY = {**shell("sleep 2; exec tail /dev/zero"), "memory": "24M"}
+HUNGRY = {**shell(f"sleep 2; {HOG}"), "memory": "24M"}
 
 
 def ended(code, reason, logs="", signal=None):
