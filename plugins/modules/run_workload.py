@@ -38,9 +38,9 @@ options:
 EXAMPLES = r"""
 - name: Run a workload that a survey gave as text
   gpufleet.core.run_workload:
-    workload: "name=smoke image=docker.io/library/busybox state=completed"
+    workload: "name=smoke image=docker.io/nvidia/cuda:12.9.1-base-ubuntu24.04 command=nvidia-smi state=completed"
     defaults:
-      engine: podman
+      remove: true
 """
 
 RETURN = r"""
