@@ -7,6 +7,9 @@ from tests.simulator.host import SimulatedHost
 from tests.support import modules
 from tests.support.releases import RELEASES
 
+# Tests start modules by the thousand, and each would compile the collection anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 pytest_plugins = ["tests.lab.fixtures"]
 
 settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))

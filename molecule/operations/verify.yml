@@ -8,7 +8,7 @@
       changed_when: false
 
     - name: List the container's nodes and libraries
-      ansible.builtin.raw: "{{ gpufleet_engine }} exec {{ gpufleet_workload.name }} find /dev /usr"
+      ansible.builtin.raw: "{{ gpufleet_engine }} exec {{ gpufleet_workload.name }} find / /dev -xdev"
       register: seen
       changed_when: false
 

@@ -32,9 +32,19 @@ options:
 """
 
 EXAMPLES = r"""
+- name: Read the cards and their processes
+  gpufleet.core.accelerator_facts:
+    usage: true
+  register: cards
+
+- name: List the containers that hold cards
+  gpufleet.core.gpu_workload_info:
+    claims: true
+  register: containers
+
 - name: Plan the drain of one host
   ansible.builtin.debug:
-    msg: "{{ (ansible_facts | gpufleet.core.drain_plan(containers)).lines }}"
+    msg: "{{ (cards | gpufleet.core.drain_plan(containers)).lines }}"
 """
 
 RETURN = r"""

@@ -25,7 +25,13 @@ options:
 """
 
 EXAMPLES = r"""
-- name: Tabulate how a workload fared on each host
+- name: Make sure that a workload is gone
+  gpufleet.core.gpu_workload:
+    name: smoke
+    state: absent
+  register: job
+
+- name: Tabulate how that fared on each host
   ansible.builtin.debug:
     msg: "{{ ({inventory_hostname: job} | gpufleet.core.run_outcomes).lines }}"
 """

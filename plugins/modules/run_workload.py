@@ -44,4 +44,9 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+status:
+  description: How the workload stands. All other results of M(gpufleet.core.gpu_workload) come with it.
+  returned: when the options could be read
+  type: str
+  sample: succeeded
 """

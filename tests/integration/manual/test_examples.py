@@ -17,7 +17,7 @@ from tests.support.paths import CHECKOUT
 
 ON_A_CLUSTER = ("kubernetes_node_inventory", "kubernetes_apply", "gpu_admission")
 # In the order in which one's examples prepare the host for the next's. All the others follow.
-FIRST_ON_A_HOST = ("accelerator_facts", "gpu_workload")
+FIRST_ON_A_HOST = ("accelerator_facts", "gpu_workload", "run_workload")
 SERVER = "#!/bin/sh\ntrap exit TERM\necho ok > /tmp/health\nhttpd -f -p 8000 -h /tmp &\nwait\n"
 
 

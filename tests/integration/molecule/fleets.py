@@ -33,7 +33,7 @@ def default(lab, fleet, directory):
     _add(fleet, "hopper", nvidia, nvidia.cards(4), mounted=True, engine=lab.engine("docker"))
     _add(fleet, "instinct", amd, amd.cards(2), pythons.python("3.9"), engine=lab.engine("podman"))
     _add(fleet, "atlas", ascend, ascend.cards(3))
-    sick = {"gpufleet_driver_timeout": "1", "status": "error", "uuids": []}
+    sick = {"gpufleet_driver_timeout": "1", "status": "error"}  # the kernel still knows its UUID
     _add(fleet, "hung", nvidia, nvidia.cards(1, seed="hung"), **sick).fault(nvidia.START, "hang")
     fleet.add_unreachable("gone", status="unknown", uuids=[])
     # The lab's hosts share the machine's /tmp, so the controller can read these.

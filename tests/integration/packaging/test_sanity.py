@@ -61,7 +61,8 @@ def test_each_modules_documentation_is_valid_and_matches_its_options(installed):
         (libraries / package).symlink_to(TOOLS.parent / package)
     # One module is spoilt on purpose: a clean module leaves no trace that it was looked at.
     modules = directory / "plugins" / "modules"
-    (modules / "spoilt.py").write_text((modules / "cdi_spec.py").read_text().replace('"spec_dir":', '"spec_dirs":'))
+    sound = (modules / "cdi_spec.py").read_text().replace("module: cdi_spec", "module: spoilt")
+    (modules / "spoilt.py").write_text(sound.replace("  spec_dir:", "  spec_folder:"))
     options = ["--arg-spec", "--format", "json", "--collection", "ansible_collections/gpufleet/core"]
 
     done = subprocess.run(
