@@ -178,6 +178,7 @@ ansible_facts:
 
 from ansible.module_utils.basic import AnsibleModule, env_fallback
 
+from ansible_collections.gpufleet.core.plugins.module_utils import _payload  # noqa: F401
 from ansible_collections.gpufleet.core.plugins.module_utils._errors import GpufleetError
 from ansible_collections.gpufleet.core.plugins.module_utils._host import Host
 from ansible_collections.gpufleet.core.plugins.module_utils._inventory.collect import collect

@@ -210,6 +210,7 @@ problems:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ansible_collections.gpufleet.core.plugins.module_utils import _payload  # noqa: F401
 from ansible_collections.gpufleet.core.plugins.module_utils._cdi.options import SPEC_OPTIONS
 from ansible_collections.gpufleet.core.plugins.module_utils._cdi.sync import sync_specs
 from ansible_collections.gpufleet.core.plugins.module_utils._errors import GpufleetError

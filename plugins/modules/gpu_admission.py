@@ -160,6 +160,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ansible_collections.gpufleet.core.plugins.module_utils import _payload  # noqa: F401
 from ansible_collections.gpufleet.core.plugins.module_utils._admission.kinds import admission_rbac
 from ansible_collections.gpufleet.core.plugins.module_utils._admission.names import ResourceNames
 from ansible_collections.gpufleet.core.plugins.module_utils._admission.settings import (

@@ -365,6 +365,7 @@ rbac:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ansible_collections.gpufleet.core.plugins.module_utils import _payload  # noqa: F401
 from ansible_collections.gpufleet.core.plugins.module_utils._errors import GpufleetError
 from ansible_collections.gpufleet.core.plugins.module_utils._kube.options import harmless_values
 from ansible_collections.gpufleet.core.plugins.module_utils._workload.dispatch import ensure
