@@ -23,7 +23,7 @@ PARTS = {"tasks": tasks.comparisons, "scale": scale.comparisons, "admission": _a
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=25)
     parser.add_argument("--only", choices=PARTS)
     arguments = parser.parse_args()
     for name in [arguments.only] if arguments.only else PARTS:

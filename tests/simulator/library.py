@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tests.simulator.build import SOURCES, shared_library
 
 _MARKER = b"@SIMULATED-HOST@"
-_ROOM = 1 << 18
+_ROOM = 1 << 20
 
 
 class Call(NamedTuple):

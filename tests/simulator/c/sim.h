@@ -16,7 +16,7 @@
 #define HOST (-1)
 #define API __attribute__((visibility("default")))
 
-static volatile char sim_description[1 << 18] = "@SIMULATED-HOST@";
+static volatile char sim_description[1 << 20] = "@SIMULATED-HOST@";
 
 /* Set for the length of one call: its answers are then nonsense, or all zero, though it returns success. */
 static __thread enum { HONEST, GARBAGE, ZERO } sim_mood;
