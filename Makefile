@@ -1,13 +1,14 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/installed
+MODULE_TESTS := tests/unit/*/test_module.py tests/unit/test_payload.py tests/integration/manual
 
 export PATH := $(BIN):$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/playbooks/collections
 
-.PHONY: test lint lint-python lint-ansible test-unit test-integration test-hardware demo bench stress
+.PHONY: test lint lint-python lint-ansible test-unit test-integration test-releases test-hardware demo bench stress
 
-test: lint test-unit test-integration
+test: lint test-unit test-integration test-releases
 
 $(INSTALLED): requirements.txt requirements-dev.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
@@ -30,6 +31,10 @@ test-unit: $(INSTALLED)
 test-integration: $(INSTALLED)
 	$(BIN)/pytest tests/integration
 
+test-releases: $(INSTALLED)
+	$(BIN)/pytest --ansible oldest $(MODULE_TESTS)
+	$(BIN)/pytest --ansible newest $(MODULE_TESTS)
+
 test-hardware: $(INSTALLED)
 	$(BIN)/pytest tests/hardware
 
@@ -37,4 +42,7 @@ demo: $(INSTALLED)
 	@PYTHONPATH=playbooks/collections $(BIN)/python -m tests.demo
 
 bench: $(INSTALLED)
-	PYTHONPATH=playbooks/collections $(BIN)/python -m tests.benchmarks
+	PYTHONPATH=playbooks/collections $(BIN)/python -m tests.benchmarks $(BENCH)
+
+stress: $(INSTALLED)
+	GPUFLEET_STRESS=1 $(BIN)/pytest --timeout 3600 tests/unit tests/integration/engines tests/integration/kubernetes/test_clients.py
