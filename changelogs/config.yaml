@@ -8,3 +8,4 @@ output:
   - file: CHANGELOG.md
     format: md
 use_fqcn: true
+changelog_nice_yaml: true
