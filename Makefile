@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/installed
+# Each worker has a lab of its own.
+WORKERS ?= 2
+PARALLEL := --numprocesses $(WORKERS) --dist loadfile
 MODULE_TESTS := tests/unit/*/test_module.py tests/unit/test_payload.py tests/integration/manual
 
 export PATH := $(BIN):$(PATH)
@@ -26,14 +29,14 @@ lint-ansible: $(INSTALLED)
 	$(BIN)/ansible-lint --offline
 
 test-unit: $(INSTALLED)
-	$(BIN)/pytest tests/unit
+	$(BIN)/pytest $(PARALLEL) tests/unit
 
 test-integration: $(INSTALLED)
-	$(BIN)/pytest tests/integration
+	$(BIN)/pytest $(PARALLEL) tests/integration
 
 test-releases: $(INSTALLED)
-	$(BIN)/pytest --ansible oldest $(MODULE_TESTS)
-	$(BIN)/pytest --ansible newest $(MODULE_TESTS)
+	$(BIN)/pytest $(PARALLEL) --ansible oldest $(MODULE_TESTS)
+	$(BIN)/pytest $(PARALLEL) --ansible newest $(MODULE_TESTS)
 
 test-hardware: $(INSTALLED)
 	$(BIN)/pytest tests/hardware
