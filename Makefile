@@ -1,17 +1,27 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/installed
-# Each worker has a lab of its own.
-WORKERS ?= 2
-PARALLEL := --numprocesses $(WORKERS) --dist loadfile
 MODULE_TESTS := tests/unit/*/test_module.py tests/unit/test_payload.py tests/integration/manual
 
 export PATH := $(BIN):$(PATH)
 export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/playbooks/collections
 
-.PHONY: test lint lint-python lint-ansible test-unit test-integration test-releases test-hardware demo bench stress
+.PHONY: test with-lab without-lab lint lint-python lint-ansible
+.PHONY: test-unit test-integration test-releases test-hardware demo bench stress
 
-test: lint test-unit test-integration test-releases
+# Two lanes, so that only one lab runs at a time (see the limits in docs/lab.md).
+test: $(INSTALLED)
+	$(MAKE) --jobs 2 --output-sync=line --no-print-directory with-lab without-lab
+
+with-lab: $(INSTALLED)
+	$(BIN)/pytest -m lab tests/integration
+	$(BIN)/pytest -m lab --ansible oldest $(MODULE_TESTS)
+	$(BIN)/pytest -m lab --ansible newest $(MODULE_TESTS)
+
+without-lab: lint
+	$(BIN)/pytest -m 'not lab' tests/integration tests/unit
+	$(BIN)/pytest -m 'not lab' --ansible oldest $(MODULE_TESTS)
+	$(BIN)/pytest -m 'not lab' --ansible newest $(MODULE_TESTS)
 
 $(INSTALLED): requirements.txt requirements-dev.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
@@ -29,14 +39,14 @@ lint-ansible: $(INSTALLED)
 	$(BIN)/ansible-lint --offline
 
 test-unit: $(INSTALLED)
-	$(BIN)/pytest $(PARALLEL) tests/unit
+	$(BIN)/pytest tests/unit
 
 test-integration: $(INSTALLED)
-	$(BIN)/pytest $(PARALLEL) tests/integration
+	$(BIN)/pytest tests/integration
 
 test-releases: $(INSTALLED)
-	$(BIN)/pytest $(PARALLEL) --ansible oldest $(MODULE_TESTS)
-	$(BIN)/pytest $(PARALLEL) --ansible newest $(MODULE_TESTS)
+	$(BIN)/pytest --ansible oldest $(MODULE_TESTS)
+	$(BIN)/pytest --ansible newest $(MODULE_TESTS)
 
 test-hardware: $(INSTALLED)
 	$(BIN)/pytest tests/hardware

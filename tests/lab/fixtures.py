@@ -8,6 +8,11 @@ from tests.lab.errors import LabUnavailable
 from tests.support.needs import unavailable
 
 
+def pytest_itemcollected(item):
+    if "lab" in item.fixturenames:
+        item.add_marker(pytest.mark.lab)
+
+
 @contextlib.contextmanager
 def where_available():
     try:
@@ -57,12 +62,12 @@ def rootless_podman(lab):
 
 
 @pytest.fixture(params=["docker", "podman"])
-def engine(request):
+def engine(request, lab):
     return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(params=["docker", "docker26", "podman", "podman4"])
-def any_engine(request):
+def any_engine(request, lab):
     return request.getfixturevalue(request.param)
 
 

@@ -76,6 +76,7 @@ def test_f17_a_slice_by_uuid_with_nodes_that_were_made(rig, engine):
     assert numbers(output(engine, instance.uuid, LIST_NODES)) == expected
 
 
+@pytest.mark.usefixtures("lab")
 @pytest.mark.parametrize("release", ["docker", "docker26"])
 def test_a_running_docker_notices_a_rewrite_and_a_removal(rig, request, release):
     docker = request.getfixturevalue(release)
