@@ -9,19 +9,16 @@ export ANSIBLE_COLLECTIONS_PATH := $(CURDIR)/playbooks/collections
 .PHONY: test with-lab without-lab lint lint-python lint-ansible
 .PHONY: test-unit test-integration test-releases test-hardware demo bench stress
 
-# Two lanes, so that only one lab runs at a time (see the limits in docs/lab.md).
+# Two lanes, so that only one lab is busy at a time (see the limits in docs/lab.md).
 test: $(INSTALLED)
 	$(MAKE) --jobs 2 --output-sync=line --no-print-directory with-lab without-lab
 
-with-lab: $(INSTALLED)
-	$(BIN)/pytest -m lab tests/integration
-	$(BIN)/pytest -m lab --ansible oldest $(MODULE_TESTS)
-	$(BIN)/pytest -m lab --ansible newest $(MODULE_TESTS)
-
+with-lab: MARKS := lab
+without-lab: MARKS := not lab
 without-lab: lint
-	$(BIN)/pytest -m 'not lab' tests/integration tests/unit
-	$(BIN)/pytest -m 'not lab' --ansible oldest $(MODULE_TESTS)
-	$(BIN)/pytest -m 'not lab' --ansible newest $(MODULE_TESTS)
+with-lab without-lab: $(INSTALLED)
+	$(BIN)/pytest -m '$(MARKS)' tests/integration tests/unit
+	$(MAKE) test-releases MARKS='$(MARKS)'
 
 $(INSTALLED): requirements.txt requirements-dev.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
@@ -45,8 +42,8 @@ test-integration: $(INSTALLED)
 	$(BIN)/pytest tests/integration
 
 test-releases: $(INSTALLED)
-	$(BIN)/pytest --ansible oldest $(MODULE_TESTS)
-	$(BIN)/pytest --ansible newest $(MODULE_TESTS)
+	$(BIN)/pytest -m '$(MARKS)' --ansible oldest $(MODULE_TESTS)
+	$(BIN)/pytest -m '$(MARKS)' --ansible newest $(MODULE_TESTS)
 
 test-hardware: $(INSTALLED)
 	$(BIN)/pytest tests/hardware

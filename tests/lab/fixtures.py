@@ -9,6 +9,7 @@ from tests.support.needs import unavailable
 
 
 def pytest_itemcollected(item):
+    # getfixturevalue is not seen at collection, so whatever gets an engine that way also names `lab`.
     if "lab" in item.fixturenames:
         item.add_marker(pytest.mark.lab)
 
