@@ -43,6 +43,9 @@ class RootlessPodman(Podman):
         for program in ("newuidmap", "newgidmap"):
             source = software.bundle("uidmap") / "usr/bin" / program
             self._sandbox.run("install", "-D", "--mode=4755", source, f"/run/tenant/bin/{program}")
+        # conda-forge's runc finds libseccomp by its path in the cache, which the user may be unable to enter.
+        runc = _visible(software.bundle("debian-runc") / "usr/sbin/runc")
+        self.runtime = processes.write_wrapper(self._helpers / "runc", runc)
         env = {
             "HOME": self.home,
             "USER": USER,
@@ -86,7 +89,7 @@ class RootlessPodman(Podman):
         settings = super()._settings()
         settings["network"]["default_rootless_network_cmd"] = "slirp4netns"
         settings["engine"]["helper_binaries_dir"].append(self._program("rootlessport").parent)
-        settings["engine.runtimes"]["runc"] = [_visible(software.bundle("runc") / "bin/runc")]
+        settings["engine.runtimes"]["runc"] = [self.runtime]
         return settings
 
     def _storage(self):

@@ -20,6 +20,7 @@ KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 BUNDLES = {
     "busybox": ("bookworm", "busybox-static"),
     "runc": (CONDA, "runc"),
+    "debian-runc": ("bookworm", "runc"),
     "docker": ("forky", "docker.io docker-cli containerd"),
     "docker26": ("trixie", "docker.io docker-cli containerd"),
     "podman": (CONDA, "podman=5"),
