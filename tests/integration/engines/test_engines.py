@@ -141,6 +141,20 @@ def test_rootless_podman_runs_a_gpu_container_to_its_end(rootless):
     assert (rootless.engine.home / ".local/state/gpufleet/cursor.json").exists()
 
 
+def test_a_rootless_runtime_that_cannot_run_fails_in_the_engines_words(rootless):
+    rootless.write_foreign_spec({"0": 5})
+    rootless.host.add_node("/dev/nvidia5", 195, 5, mode=0o660, gid=109)
+    rootless.engine.expose_devices(rootless.host.root)
+    runtime = rootless.engine.runtime
+    working = runtime.read_text()
+    runtime.write_text("#!/bin/sh\necho libseccomp is too old >&2\nexit 127\n")
+    try:
+        result = rootless.complete("true")
+    finally:
+        runtime.write_text(working)
+    assert result["failed"] and "libseccomp is too old" in result["msg"], result
+
+
 def test_f19_rootless_podman_keeps_the_callers_groups_and_says_why_access_will_fail(rootless):
     rootless.write_foreign_spec({"0": 5})
     rootless.host.add_node("/dev/nvidia5", 195, 5, mode=0o660, gid=109)

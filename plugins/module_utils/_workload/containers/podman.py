@@ -147,10 +147,13 @@ class Podman(Engine):
         if not host["security"]["rootless"]:
             return super().device_groups(groups, request)
         # Rootless, the node is the host's own and the host's group numbers do not exist in the container.
-        runtime, missing = host["ociRuntime"]["name"], set(groups) - {os.getegid(), *os.getgroups()}
+        missing = set(groups) - {os.getegid(), *os.getgroups()}
+        # A runtime that cannot run is null here. Starting the container then fails with the cause.
+        runtime = (host["ociRuntime"] or {}).get("name")
+        drops_groups = runtime and "crun" not in runtime
         remedies = [
             *(f"add this user to group {group}" for group in sorted(missing)),
-            *([f"use crun, since {runtime} cannot keep the caller's groups"] if "crun" not in runtime else []),
+            *([f"use crun, since {runtime} cannot keep the caller's groups"] if drops_groups else []),
             *([f"remove groups, which rules out {_KEEP_GROUPS}"] if set(request.groups) - {_KEEP_GROUPS} else []),
         ]
         warning = f"A rootless container will be denied access to its device: {'; '.join(remedies)}."
